@@ -182,7 +182,7 @@ def test_command_prints_or_writes_csv(input_files, log_z_option):
     [
         ("-p other.dat", "another model"),
         ("-p m.dat --temperature 1", "omit --temperature"),
-        ("-p m.dat -o m.dat", "m.dat exists"),
+        ("-p m.dat -o m.dat", "would replace the input m.dat"),
     ],
 )
 def test_command_rejects_bad_input(input_files, arguments, expected_message):

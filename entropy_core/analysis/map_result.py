@@ -38,6 +38,11 @@ class AnalysisResult:
         return not self.blanks
 
     @property
+    def completeness(self) -> float:
+        """The fraction of the main table's estimates that are confirmed, which is 1 if it has converged."""
+        return 1.0 if self.converged else float(self.table.filter(like="_error").notna().to_numpy().mean())
+
+    @property
     def verdict(self) -> str:
         if self.converged:
             return f"Converged: all {len(self.table):,} rows passed their checks."

@@ -16,6 +16,7 @@ COLUMNS = {
         "target_letter",
     ),
 }
+TEXT_COLUMNS = ("name", "target_letter")
 TABLES = {
     "temperature": ("temperature", "density_of_states", "sequence_counts"),
     "distance": ("distance",),

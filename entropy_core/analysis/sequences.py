@@ -28,7 +28,6 @@ from entropy_core.streams import run_to_end
 from entropy_core.units import format_estimate
 
 MAX_SEQUENCES = 1_000_000
-FASTA_PREFIX = ">sample_1 energy="
 _MAX_BATCH_SIZE = 25_000
 """Leaves room for unequal weights within annealing's limit on the number of chains."""
 _MIN_BATCH_EFFECTIVE_SIZE = 512

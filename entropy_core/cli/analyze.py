@@ -4,12 +4,13 @@ from collections.abc import Callable
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from entropy_core.cli.entropy import entropy
 from entropy_core.cli.exit_codes import NOT_CONVERGED
+from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import run_with_progress_bar
 from entropy_core.cli.scan import ValueList
 
@@ -90,27 +91,27 @@ def _run_analysis(
     output: str,
     **options: Any,
 ) -> None:
-    from entropy_core.analysis.map_tables import COLUMNS, TABLES
-    from entropy_core.io.atomic import open_atomically, require_replaceable
-    from entropy_core.io.results import lock_output
-    from entropy_core.io.tables.writing import require_table_replaceable, write_table
+    from entropy_core.analysis.map_tables import COLUMNS, TABLES, TEXT_COLUMNS
+    from entropy_core.io.guard import OutputFiles
+    from entropy_core.io.output_layouts import create_page_matcher, create_table_matcher
+    from entropy_core.io.tables.writing import format_csv
     from entropy_core.plotting.analysis import HTML_PREFIX, render_analysis_html
 
-    click.get_current_context().with_resource(lock_output(output, kind))
-    paths, figure_path = {name: Path(output, f"{name}.csv") for name in TABLES[kind]}, Path(output, f"{kind}.html")
-    for name, path in paths.items():
-        require_table_replaceable(path, COLUMNS[name])
-    require_replaceable(figure_path, HTML_PREFIX)
+    def write_contents(files: dict[Path, BinaryIO]) -> None:
+        texts = *(format_csv(result.tables[name]) for name in TABLES[kind]), render_analysis_html(result)
+        for file, text in zip(files.values(), texts, strict=True):
+            file.write(text.encode())
+
+    matchers = {Path(output, f"{name}.csv"): create_table_matcher(COLUMNS[name], TEXT_COLUMNS) for name in TABLES[kind]}
+    matchers[Path(output, f"{kind}.html")] = create_page_matcher(HTML_PREFIX)
+    guard = reserve_output(OutputFiles(f"an analysis of {kind}", matchers))
     snapshots = start_analysis(path_params, target=path_targetseq, alignment=data, chains=path_chains, **options)
     with closing(snapshots):
         result = run_with_progress_bar(snapshots)
     try:
-        for name, path in paths.items():
-            write_table(result.tables[name], path)
-        with open_atomically(figure_path) as file:
-            file.write(render_analysis_html(result).encode())
+        paths = guard.write(write_contents, result.completeness)
     finally:
         click.echo(repr(result))
-    click.echo(f"Wrote {', '.join(map(str, [*paths.values(), figure_path]))}")
+    click.echo(f"Wrote {', '.join(map(str, paths))}")
     if not result.converged:
         raise SystemExit(NOT_CONVERGED)

@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from entropy_core.cli.fit import fit_and_save
+from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import add_settings_options, exit_unless_converged, report_result, run_with_progress_bar
 from entropy_core.errors import InputError
 from entropy_core.methods.registry import METHODS
@@ -79,10 +80,10 @@ def entropy(
             raise InputError(f"--{name} must be {' or '.join(accepted)}, not {value!r}: {reason}.")
 
     from entropy_core.api import entropy_run
-    from entropy_core.io.results import reserve_output
+    from entropy_core.io.results import describe_result_files
 
-    directory = click.get_current_context().with_resource(reserve_output(output, label))
-    checkpoint = directory / f"{label}.checkpoint.npz"
+    checkpoint = Path(output, f"{label}.checkpoint.npz")
+    guard = reserve_output(describe_result_files(output, label, is_family=path_params is None), checkpoint)
     if resume and not checkpoint.exists():
         click.echo(f"There is no {checkpoint}, so the run starts from the beginning.", err=True)
     options |= {"target": path_targetseq, "chains": path_chains, "checkpoint": checkpoint, "resume": resume}
@@ -92,7 +93,7 @@ def entropy(
         snapshots, fit_checkpoint = entropy_run(path_params, alignment=data, **options), None
     with closing(snapshots):
         result = run_with_progress_bar(snapshots)
-    report_result(result, result.summary(unit), output, label)
+    report_result(result, result.summary(unit), guard)
     with suppress(OSError):
         checkpoint.unlink()
     exit_unless_converged(result)

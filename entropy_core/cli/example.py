@@ -1,10 +1,11 @@
 """`entropy-lab example`."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
-from entropy_core.errors import InputError
+from entropy_core.cli.outputs import reserve_output
 from entropy_core.potts.options import EXAMPLES
 
 
@@ -19,17 +20,17 @@ from entropy_core.potts.options import EXAMPLES
 )
 def example(name: str, output: str) -> None:
     """Write a built-in model and its target, and print its exact entropy."""
-    from entropy_core.io.atomic import open_atomically, require_writable_directory
-    from entropy_core.io.models.formats import write_model
+    from entropy_core.io.guard import OutputFiles
+    from entropy_core.io.models.formats import write_model_content
     from entropy_core.potts import examples
 
-    model_path, target_path = Path(output, f"{name}.params.dat"), Path(output, f"{name}.target.fasta")
-    for path in (model_path, target_path):
-        if path.exists():
-            raise InputError(f"{path} already exists. Choose another directory with -o.")
-    require_writable_directory(output)
+    def write_contents(files: dict[Path, BinaryIO]) -> None:
+        model_file, target_file = files.values()
+        write_model_content(solvable_model.model, model_file, ".dat")
+        target_file.write(f">target\n{solvable_model.model.decode(solvable_model.target)}\n".encode())
+
+    paths = Path(output, f"{name}.params.dat"), Path(output, f"{name}.target.fasta")
+    guard = reserve_output(OutputFiles("an example", dict.fromkeys(paths, lambda _: False)))
     solvable_model = examples.example(name)
-    write_model(solvable_model.model, model_path)
-    with open_atomically(target_path) as file:
-        file.write(f">target\n{solvable_model.model.decode(solvable_model.target)}\n".encode())
+    model_path, target_path = guard.write(write_contents)
     click.echo(f"Wrote {model_path} and {target_path}\nExact entropy: {solvable_model.entropy():.4f} nats")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from entropy_core.cli.exit_codes import NOT_CONVERGED
+from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import run_with_progress_bar
 from entropy_core.potts.options import DEVICES
 from entropy_core.potts.training.settings import FitSettings
@@ -50,11 +51,12 @@ def fit_and_save(
 ) -> tuple["FitResult", list["Path"], "Path"]:
     """Fit with a progress bar. Return the result, its files, and the checkpoint, which the caller may delete."""
     from entropy_core.analysis.fitting import iterate_fit
-    from entropy_core.io.fits import reserve_fit_output, write_fit
+    from entropy_core.io.fits import describe_fit_files, get_fit_path, save_fit
 
-    checkpoint = click.get_current_context().with_resource(reserve_fit_output(output_directory, label)).checkpoint
+    checkpoint = get_fit_path(output_directory, label, "fit.checkpoint.npz")
+    guard = reserve_output(describe_fit_files(output_directory, label), checkpoint)
     if resume and not checkpoint.exists():
         click.echo(f"There is no {checkpoint}, so the fit starts from the beginning.", err=True)
     with closing(iterate_fit(data, checkpoint=checkpoint, resume=resume, **options)) as snapshots:
         result = run_with_progress_bar(snapshots)
-    return result, write_fit(result, output_directory, label), checkpoint
+    return result, save_fit(result, guard), checkpoint

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import add_settings_options, exit_unless_converged, report_result, run_with_progress_bar
 from entropy_core.errors import InputError
 from entropy_core.lattice.options import ENERGIES, SAMPLERS
@@ -14,6 +15,7 @@ from entropy_core.sampling.settings import Settings
 from entropy_core.units import PER_NAT
 
 if TYPE_CHECKING:
+    from entropy_core.io.guard import OutputGuard
     from entropy_core.lattice.conformations import Conformations
 
 
@@ -98,9 +100,9 @@ def lattice(
     if target is not None:
         polymer.fold(target)
 
-    from entropy_core.io.conformations import prepare_samples_file
+    from entropy_core.io.conformations import describe_conformation_file
     from entropy_core.io.json_values import to_json_value
-    from entropy_core.io.results import reserve_output, serialize_result
+    from entropy_core.io.results import describe_result_files, serialize_result
     from entropy_core.lattice import report
     from entropy_core.lattice.conformations import require_sample_size
     from entropy_core.lattice.ensemble import enumeration
@@ -109,16 +111,15 @@ def lattice(
 
     if samples is not None:
         require_sample_size(nsamples)
-        prepare_samples_file(samples)
-    if output is not None:
-        click.get_current_context().with_resource(reserve_output(output, label))
+    sample_guard = None if samples is None else reserve_output(describe_conformation_file(samples))
+    result_guard = None if output is None else reserve_output(describe_result_files(output, label))
 
     if is_enumerated:
         ensemble = run_with_progress_bar(enumeration(polymer))
         data = report.build_report_data(ensemble, energy, temperature)
         text = report.format_report(ensemble, energy, temperature, unit)
-        if samples is not None:
-            _write_samples(ensemble.sample(nsamples, energy, temperature, settings.seed), samples)
+        if sample_guard:
+            _write_samples(ensemble.sample(nsamples, energy, temperature, settings.seed), sample_guard)
         if not integrate:
             click.echo(json.dumps(to_json_value(data)) if as_json else text)
             return
@@ -132,19 +133,19 @@ def lattice(
         text = report.format_estimate_report(estimate, unit)
 
     text = json.dumps(to_json_value(data) | {"integration": serialize_result(result)}) if as_json else text
-    report_result(result, text, output, label, paths_to_stderr=True)
-    if samples is not None and not is_enumerated:
+    report_result(result, text, result_guard, paths_to_stderr=True)
+    if sample_guard and not is_enumerated:
         if result.converged:
-            _write_samples(run_with_progress_bar(estimate.iterate_sampling(nsamples, settings.seed)), samples)
+            _write_samples(run_with_progress_bar(estimate.iterate_sampling(nsamples, settings.seed)), sample_guard)
         else:
             click.echo(f"No samples were written to {samples}, because the run did not converge.", err=True)
     exit_unless_converged(result)
 
 
-def _write_samples(conformations: "Conformations", path: str) -> None:
-    from entropy_core.io.conformations import write_conformations
+def _write_samples(conformations: "Conformations", guard: "OutputGuard") -> None:
+    from entropy_core.io.conformations import save_conformations
 
-    write_conformations(conformations, path)
+    path = save_conformations(conformations, guard)
     click.echo(f"Wrote {len(conformations):,} samples to {path}", err=True)
 
 

@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from entropy_core.cli.entropy import entropy
+from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import exit_unless_converged, run_with_progress_bar
 from entropy_core.errors import InputError
 from entropy_core.units import format_estimate
@@ -58,10 +59,9 @@ def logp(
     )
     from entropy_core.io.alignments.queries import concatenate_queries, read_queries
     from entropy_core.io.models.formats import read_model
-    from entropy_core.io.tables.writing import format_csv, require_table_replaceable, write_table
+    from entropy_core.io.tables.writing import describe_table_file, format_csv
 
-    if output:
-        require_table_replaceable(output, COLUMNS)
+    guard = reserve_output(describe_table_file(output, COLUMNS, ("name", "unit", "note"))) if output else None
     model, result = (
         load_model_and_result(path_params, result_path, alphabet)
         if result_path
@@ -79,8 +79,8 @@ def logp(
 
     table = build_probability_table(model, queries, result)
     try:
-        if output:
-            write_table(table, output)
+        if guard:
+            (path,) = guard.write(format_csv(table).encode())
         else:
             click.echo(format_csv(table).encode(), nl=False)
     finally:
@@ -89,5 +89,5 @@ def logp(
         click.echo(note, err=True)
     if skipped_count := len(queries.skip_reasons):
         click.echo(f"No value for {skipped_count:,} of {len(table):,} sequences: see the note column.", err=True)
-    if output:
-        click.echo(f"Wrote {output}", err=True)
+    if guard:
+        click.echo(f"Wrote {path}", err=True)

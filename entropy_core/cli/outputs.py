@@ -24,9 +24,9 @@ def reserve_output(files: "OutputFiles", checkpoint: Path | None = None) -> "Out
 
 
 def _iterate_input_values(context: click.Context) -> Iterator[object]:
-    """Yield the value of each argument, and of each option with the metavar FILE that is not an output."""
+    """Yield the value of each argument and option that names an input file."""
     for parameter in context.command.params:
-        is_file = parameter.metavar == "FILE" or isinstance(parameter, click.Argument)
+        is_file = parameter.metavar == "FILE" or parameter.name == "models"
         if is_file and parameter.name not in _OUTPUT_PARAMETERS:
             value = context.params.get(str(parameter.name))
             yield from value if isinstance(value, tuple) else [value]

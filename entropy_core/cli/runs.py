@@ -2,19 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import fields
-from itertools import count
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import click
 
 from entropy_core.cli.exit_codes import NOT_CONVERGED
-from entropy_core.errors import InputError
 from entropy_core.sampling.settings import Settings
 
 if TYPE_CHECKING:
+    from entropy_core.io.guard import OutputGuard
     from entropy_core.sampling.results import EntropyResult
 
 Result = TypeVar("Result", covariant=True)
@@ -58,33 +55,14 @@ def run_with_progress_bar(snapshots: Iterator[Progress[Result]]) -> Result:
     return snapshot.result
 
 
-def save_result(result: "EntropyResult", output_directory: str, label: str) -> list[Path]:
-    """Write the result files, under another label if they must not or cannot replace those of `label`."""
-    from entropy_core.io.results import read_result, write_result
-
-    if not result.converged:  # a run that failed its checks does not replace one that passed
-        with suppress(InputError):
-            if read_result(Path(output_directory, f"{label}.json")).converged:
-                label += ".not_converged"
-    try:
-        return write_result(result, output_directory, label)
-    except (InputError, PermissionError) as error:  # during the run, a file was created or opened elsewhere
-        unused_label = next(
-            candidate
-            for candidate in (f"{label}.{number}" for number in count(2))
-            if not Path(output_directory, f"{candidate}.json").exists()
-        )
-        paths = write_result(result, output_directory, unused_label)
-        click.echo(f"The result was saved under the label {unused_label!r} instead: {error}", err=True)
-        return paths
-
-
 def report_result(
-    result: "EntropyResult", report: str, output_directory: str | None, label: str, paths_to_stderr: bool = False
+    result: "EntropyResult", report: str, guard: "OutputGuard | None", paths_to_stderr: bool = False
 ) -> None:
     """Save the result and then print `report`, so that a failure of either still leaves the other."""
+    from entropy_core.io.results import save_result
+
     try:
-        paths = [] if output_directory is None else save_result(result, output_directory, label)
+        paths = save_result(result, guard) if guard else []
     finally:
         click.echo(report)
     if paths:

@@ -1,12 +1,14 @@
 """`entropy-lab sample`."""
 
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import click
 
 from entropy_core.cli.entropy import entropy
 from entropy_core.cli.exit_codes import NOT_CONVERGED
+from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import run_with_progress_bar
 
 _SHARED_OPTIONS = ("alphabet", "fix", "no_gaps", "temperature", "time_limit", "seed", "device")
@@ -19,20 +21,19 @@ _SHARED_OPTIONS = ("alphabet", "fix", "no_gaps", "temperature", "time_limit", "s
 @click.option("-d", "--data", metavar="FILE", help="An alignment, to find subfamilies and to compare with.")
 def sample(path_params: str, count: int, output: str | None, data: str | None, **options: Any) -> None:
     """Independent equilibrium sequences of a Potts model, as FASTA with their energies."""
-    from entropy_core.analysis.sequences import FASTA_PREFIX, iterate_sampling
-    from entropy_core.io.atomic import open_atomically, require_replaceable
+    from entropy_core.analysis.sequences import iterate_sampling
+    from entropy_core.io.guard import OutputFiles
+    from entropy_core.io.output_layouts import matches_sample_layout
 
-    if output:
-        require_replaceable(output, FASTA_PREFIX)
+    guard = reserve_output(OutputFiles("sampled sequences", {Path(output): matches_sample_layout})) if output else None
     with closing(iterate_sampling(path_params, count, alignment=data, **options)) as snapshots:
         result = run_with_progress_bar(snapshots)
     if not result.converged:
         click.echo(result.summary(), err=not output)
         raise SystemExit(NOT_CONVERGED)
-    if output:
-        with open_atomically(output) as file:
-            file.write(result.format_fasta())
-        click.echo(f"{result.summary()}\nWrote {output}")
+    if guard:
+        (path,) = guard.write(result.format_fasta())
+        click.echo(f"{result.summary()}\nWrote {path}")
     else:
         click.echo(result.format_fasta(), nl=False)
         click.echo(result.summary(), err=True)

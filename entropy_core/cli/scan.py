@@ -11,6 +11,7 @@ import click
 
 from entropy_core.cli.entropy import entropy
 from entropy_core.cli.exit_codes import BAD_INPUT, NOT_CONVERGED
+from entropy_core.cli.outputs import reserve_output
 from entropy_core.sampling.settings import Settings
 from entropy_core.units import PER_NAT, format_estimate
 
@@ -102,16 +103,19 @@ def scan(
     VALUES is one value, a list such as 0.5,1,2, or FIRST:LAST:COUNT such as 0.5:2:7. Every combination is run on
     every model. Run the same command again to resume: finished jobs are skipped.
     """
-    from entropy_core.io.atomic import require_replaceable
+    from entropy_core.io.guard import OutputFiles
+    from entropy_core.io.output_layouts import create_page_matcher
     from entropy_core.scans.running import Scan
+    from entropy_core.scans.table import compute_converged_fraction
 
     options |= {name: [value for values in options[name] for value in values] or None for name in _SCANNED_OPTIONS}
     planned_scan = Scan(path_params + models, path_targetseq, alignment=data, chains=path_chains, **options)
     plot_path = Path(options["output"], f"{options['label']}.html")
-    require_replaceable(plot_path, _HTML_PREFIX)
+    plot_guard = reserve_output(OutputFiles("the plot of a scan", {plot_path: create_page_matcher(_HTML_PREFIX)}))
     outcomes = _run_with_progress_bar(planned_scan)
     table = planned_scan.finish(outcomes)
-    _write_plot(table, "requested_method" if against == "method" else against, unit, plot_path)
+    page = _render_page(table, "requested_method" if against == "method" else against, unit)
+    (plot_path,) = plot_guard.write(page.encode(), compute_converged_fraction(table))
     click.echo(_format_report(table, unit))
 
     status_counts = Counter(table["status"])
@@ -161,14 +165,12 @@ def _format_report(table: "pd.DataFrame", unit: str) -> str:
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def _write_plot(table: "pd.DataFrame", against: str | None, unit: str, path: Path) -> None:
-    """Write an HTML page that embeds plotly.js, so that it opens offline."""
-    from entropy_core.io.atomic import open_atomically
+def _render_page(table: "pd.DataFrame", against: str | None, unit: str) -> str:
+    """Return an HTML page that embeds plotly.js, so that it opens offline."""
     from entropy_core.plotting.scans import scan_figure
 
     config = {"displaylogo": False, "showSendToCloud": False}
     body = scan_figure(table, against, unit).to_html(
         config, include_plotlyjs=True, full_html=False, default_height="96vh"
     )
-    with open_atomically(path) as file:
-        file.write((_HTML_PREFIX + body).encode())
+    return _HTML_PREFIX + body

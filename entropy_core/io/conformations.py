@@ -5,25 +5,17 @@ from typing import BinaryIO
 
 import numpy as np
 
-from entropy_core.errors import InputError
-from entropy_core.io.atomic import open_atomically, require_writable_directory
+from entropy_core.io.guard import OutputFiles, OutputGuard
+from entropy_core.io.output_layouts import NUMBER, create_line_matcher
 from entropy_core.lattice.conformations import Conformations
 from entropy_core.lattice.walks import compute_coordinates, decode_moves
 
 _ROWS_PER_CHUNK = 20_000
-_HEADER_PREFIX = b"state,energy,x1,y1,z1,"
 
 
-def prepare_samples_file(path: str | Path) -> None:
-    """Raise `InputError` unless `path` is writable and is new, empty or an earlier file of samples."""
-    path = Path(path)
-    if path.exists():
-        if not path.is_file():
-            raise InputError(f"Cannot write samples to {path}: it is not a regular file.")
-        with path.open("rb") as file:
-            if file.read(len(_HEADER_PREFIX)) not in (b"", _HEADER_PREFIX):
-                raise InputError(f"{path} exists and does not hold polymer samples. Delete it, or choose another name.")
-    require_writable_directory(path.parent)
+def describe_conformation_file(path: str | Path) -> OutputFiles:
+    matcher = create_line_matcher(r"state,energy(,[xyz][0-9]+)+\n", rf"[^,\s]*,{NUMBER}(,-?[0-9]+)+\n")
+    return OutputFiles("polymer samples", {Path(path): matcher})
 
 
 def write_conformations(samples: Conformations, path: str | Path) -> None:
@@ -36,16 +28,20 @@ def write_conformations(samples: Conformations, path: str | Path) -> None:
     samples : Conformations
         The result of `Ensemble.sample` or `PolymerEstimate.sample`.
     path : str or pathlib.Path
-        The file to write. An existing file is replaced only if it is empty or holds polymer samples.
+        The file to write. An existing file is replaced only if it is empty or holds unedited polymer samples.
 
     Raises
     ------
     InputError
         If `path` is not writable or holds other data.
     """
-    prepare_samples_file(path)
-    with open_atomically(path) as file:
-        write_conformation_rows(samples, file)
+    with OutputGuard(describe_conformation_file(path)) as guard:
+        save_conformations(samples, guard)
+
+
+def save_conformations(samples: Conformations, guard: OutputGuard) -> Path:
+    """Write samples through a guard of `describe_conformation_file`, and return the path."""
+    return guard.write(lambda files: write_conformation_rows(samples, *files.values()))[0]
 
 
 def write_conformation_rows(samples: Conformations, file: BinaryIO) -> None:

@@ -1,49 +1,45 @@
 """A fit as files: the model and chains that adabmDCA reads, and a JSON report."""
 
-import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import BinaryIO
 
-from entropy_core.errors import InputError
 from entropy_core.io.alignments.writing import format_fasta
-from entropy_core.io.atomic import open_atomically, require_replaceable
+from entropy_core.io.guard import OutputFiles, OutputGuard, compute_digest
 from entropy_core.io.json_values import to_json_value
-from entropy_core.io.models.formats import write_model
-from entropy_core.io.results import lock_output, require_valid_label
+from entropy_core.io.models.formats import write_model_content
+from entropy_core.io.output_layouts import create_content_matcher
+from entropy_core.io.results import require_valid_label
 from entropy_core.potts.training.results import FitResult
 
 _RESULT_TYPE = "entropy_lab_fit"
 _VERSION = 1
 _DERIVED_FIELDS = ("converged", "pearson", "verdict", "validation_cross_entropy", "validation_cross_entropy_error")
 _ARRAY_FIELDS = ("model", "chains", "alignment")
+_FILE_NAME_PATTERN = re.compile(r"(params\.dat\.gz|chains\.fasta|fit\.json)\Z")
 
 
-class FitPaths(NamedTuple):
-    parameters: Path
-    chains: Path
-    report: Path
-    checkpoint: Path
-
-
-def get_fit_paths(output_directory: str | Path, label: str | None) -> FitPaths:
+def get_fit_path(output_directory: str | Path, label: str | None, name: str) -> Path:
     """A label becomes a prefix, as in adabmDCA."""
     if label is not None:
         require_valid_label(label)
-    names = "params.dat.gz", "chains.fasta", "fit.json", "fit.checkpoint.npz"
-    return FitPaths(*(Path(output_directory, f"{label}_{name}" if label else name) for name in names))
+    return Path(output_directory, f"{label}_{name}" if label else name)
 
 
-@contextmanager
-def reserve_fit_output(output_directory: str | Path, label: str | None) -> Iterator[FitPaths]:
-    """Lock the files for the duration of a fit, and verify that they would replace only an earlier fit's."""
-    paths = get_fit_paths(output_directory, label)
-    with lock_output(output_directory, paths.parameters.name):
-        _require_earlier_fit(paths)
-        yield paths
+def describe_fit_files(output_directory: str | Path, label: str | None) -> OutputFiles:
+    matchers = {
+        "params.dat.gz": _matches_report_digest,
+        "chains.fasta": _matches_report_digest,
+        "fit.json": create_content_matcher(rf'\{{\n "result_type": "{_RESULT_TYPE}".*\}}\n'),
+    }
+    return OutputFiles(
+        "a fit",
+        {get_fit_path(output_directory, label, name): matcher for name, matcher in matchers.items()},
+        lambda path, tag: path.with_name(_FILE_NAME_PATTERN.sub(rf"{tag}_\1", path.name)),
+    )
 
 
 def write_fit(result: FitResult, output_directory: str | Path, label: str | None = None) -> list[Path]:
@@ -67,14 +63,20 @@ def write_fit(result: FitResult, output_directory: str | Path, label: str | None
     InputError
         If one of the files exists and was not written by an earlier fit, such as a model from adabmDCA.
     """
-    paths = get_fit_paths(output_directory, label)
-    if not result.converged and _read_report(paths.report).get("converged"):
-        paths = get_fit_paths(output_directory, f"{label}_not_converged" if label else "not_converged")
-    _require_earlier_fit(paths)
-    write_model(result.model, paths.parameters)
-    with open_atomically(paths.chains) as file:
-        headers = (f"chain_{index}" for index in range(len(result.chains)))
-        file.write(format_fasta(headers, result.chains, result.model.alphabet))
+    with OutputGuard(describe_fit_files(output_directory, label)) as guard:
+        return save_fit(result, guard)
+
+
+def save_fit(result: FitResult, guard: OutputGuard) -> list[Path]:
+    """Write a fit through a guard of `describe_fit_files`, and return the paths."""
+    return guard.write(partial(_write_contents, result), result.converged)
+
+
+def _write_contents(result: FitResult, files: dict[Path, BinaryIO]) -> None:
+    model_path, chain_path, report_path = files
+    write_model_content(result.model, files[model_path], model_path.suffix)
+    headers = (f"chain_{index}" for index in range(len(result.chains)))
+    files[chain_path].write(format_fasta(headers, result.chains, result.model.alphabet))
     names = (*_DERIVED_FIELDS, *(field.name for field in fields(result) if field.name not in _ARRAY_FIELDS))
     report = {
         "result_type": _RESULT_TYPE,
@@ -83,31 +85,16 @@ def write_fit(result: FitResult, output_directory: str | Path, label: str | None
         "sites": result.model.length,
         "alphabet": result.model.alphabet,
         **{name: getattr(result, name) for name in names},
-        "sha256": {path.name: _compute_digest(path) for path in (paths.parameters, paths.chains)},
+        "sha256": {path.name: compute_digest(files[path]) for path in (model_path, chain_path)},
     }
-    with open_atomically(paths.report) as file:
-        file.write(json.dumps(to_json_value(report), indent=1, allow_nan=False).encode() + b"\n")
-    return [paths.parameters, paths.chains, paths.report]
+    files[report_path].write(json.dumps(to_json_value(report), indent=1, allow_nan=False).encode() + b"\n")
 
 
-def _require_earlier_fit(paths: FitPaths) -> None:
+def _matches_report_digest(path: Path) -> bool:
     """Models from other programs have the same names and format, so only the report's digests identify ours."""
-    require_replaceable(paths.report, f'{{\n "result_type": "{_RESULT_TYPE}"')
-    digests = _read_report(paths.report).get("sha256", {})
-    for path in (paths.parameters, paths.chains):
-        if path.exists() and not (path.is_file() and _compute_digest(path) == digests.get(path.name)):
-            raise InputError(
-                f"{path} exists, and was not written by an earlier fit. Move it, or choose another directory or label."
-            )
-
-
-def _read_report(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-def _compute_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        report = json.loads(path.with_name(_FILE_NAME_PATTERN.sub("fit.json", path.name)).read_bytes())
+        with path.open("rb") as file:
+            return bool(report["sha256"][path.name] == compute_digest(file))
+    except (OSError, ValueError, TypeError, KeyError):
+        return False

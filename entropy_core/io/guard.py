@@ -10,9 +10,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from io import BufferedReader
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self, TypeAlias
+from typing import BinaryIO, NamedTuple, Self, TypeAlias, cast
 
 from entropy_core.errors import InputError
 from entropy_core.io.atomic import open_atomically, require_writable_directory
@@ -159,7 +160,7 @@ def require_distinct_files(outputs: Iterable[Path], inputs: Iterable[str | Path]
 def compute_digest(file: BinaryIO) -> str:
     """Return the SHA-256 digest of the whole of an open file."""
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
 
 def _compute_existing_digest(path: Path) -> str | None:

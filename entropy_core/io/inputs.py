@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,6 +15,7 @@ from entropy_core.errors import InputError
 from entropy_core.io.alignments.letter_order import infer_letter_order
 from entropy_core.io.alignments.reading import Alignment, Target, load_alignment, load_target
 from entropy_core.io.files import format_excerpt
+from entropy_core.io.models.adabmdca import find_directory_files
 from entropy_core.io.models.formats import read_model
 from entropy_core.potts.model import PottsModel
 
@@ -97,6 +100,15 @@ def load_inputs(
         if rows is not None:
             initial_states[name] = model.as_states(rows)
     return RunInputs(model, loaded_target, initial_states, tuple(notes), sources)
+
+
+def list_input_files(sources: Iterable[object]) -> list[Path]:
+    """Return the `sources` that may be paths, and the model and chains of each that is a directory."""
+    paths = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+    for directory in list(filter(os.path.isdir, paths)):
+        with suppress(InputError):  # reported when the model is read
+            paths += filter(None, find_directory_files(directory))
+    return paths
 
 
 def _infer_letter_order(model: PottsModel, sources: list[Alignment | Target]) -> PottsModel:

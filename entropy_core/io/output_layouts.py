@@ -8,7 +8,7 @@ from typing import TypeAlias
 LayoutMatcher: TypeAlias = Callable[[Path], bool]
 """Returns whether a file has the layout of an earlier output, and nothing besides."""
 
-NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|nan|inf)"
+NUMBER = r"[-+]?(?>[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|nan|inf)"
 _TEXT_CELL = r'(?:"(?:[^"]|"")*+"|[^,"\r\n]*+)'
 
 

@@ -2,19 +2,17 @@
 
 import json
 import math
-import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from entropy_core.errors import InputError
-from entropy_core.io.atomic import hold_lock, open_atomically, require_replaceable, require_writable_directory
 from entropy_core.io.files import format_excerpt, open_text
+from entropy_core.io.guard import OutputFiles, OutputGuard
 from entropy_core.io.json_values import to_json_value
+from entropy_core.io.output_layouts import NUMBER, create_content_matcher
 from entropy_core.potts.model import ALPHABETS
 from entropy_core.sampling.results import Check, EntropyResult, PathCurves, RunningEstimate, SearchStep
 from entropy_core.sampling.settings import Settings
@@ -46,16 +44,14 @@ _LOG_COLUMNS = {
 }
 _RECORD_TYPES: dict[str, Any] = {"checks": Check, "search": SearchStep, "estimates": RunningEstimate}
 _EARLIER_RESULT_PATTERNS = {
-    ".json": re.compile(
-        rb'\{\s*"schema_version": "[\d.]+",\s*"result_type": "(thermodynamic_integration|ptt_entropy)"'
-    ),
-    ".csv": re.compile(
-        rb"step,theta,free_energy,entropy,mean_sequence_identity,elapsed_seconds"
-        rb"(,identity_error|,identity_upward|,identity_downward|,entropy_error)*\r?\n"
-    ),
-    ".log": re.compile(rb"Epoch +Theta +Free Energy +Entropy +Time\s|step +theta +free_energy +entropy\s"),
+    ".json": r'\{\s*"schema_version": "[\d.]+",\s*"result_type": "(thermodynamic_integration|ptt_entropy)".*\}\s*',
+    ".csv": r"step,theta,free_energy,entropy,mean_sequence_identity,elapsed_seconds"
+    rf"(,identity_error|,identity_upward|,identity_downward|,entropy_error)*\r?\n([0-9]+(,({NUMBER})?)+\r?\n)*",
+    ".log": r"(Epoch +Theta +Free Energy +Entropy +Time|step +theta +free_energy +entropy)[\w ]*"
+    rf"(\s+{NUMBER})*\s*",
 }
-"""How each file starts when Entropy Lab or adabmDCA wrote it as the result of an entropy run."""
+"""The whole content of each file when Entropy Lab or adabmDCA wrote it as the result of an entropy run."""
+_NO_FAMILY_KEYS_PATTERN = r'(?!.*"(validation_cross_entropy|family_entropy_interval)":)'
 
 
 def require_valid_label(label: str) -> None:
@@ -63,29 +59,15 @@ def require_valid_label(label: str) -> None:
         raise InputError(f"The label must be a short file name with no slash, not {format_excerpt(label)}.")
 
 
-def prepare_output(output_directory: str | Path, label: str) -> Path:
-    """Create the directory, and verify that the result files would replace only earlier results."""
+def describe_result_files(output_directory: str | Path, label: str, is_family: bool = False) -> OutputFiles:
+    """Return the files of an entropy run. A family's result holds more than a model's, which may not replace it."""
     require_valid_label(label)
-    for suffix, pattern in _EARLIER_RESULT_PATTERNS.items():
-        require_replaceable(Path(output_directory, label + suffix), pattern)
-    return Path(output_directory)
-
-
-def lock_output(output_directory: str | Path, label: str) -> AbstractContextManager[None]:
-    """Create the directory, and return a lock that refuses other runs with the same directory and label."""
-    require_valid_label(label)
-    require_writable_directory(output_directory)
-    return hold_lock(
-        Path(output_directory, f".{label}.lock"),
-        f"Another run is writing to {output_directory} with the label {label!r}. Wait for it, or choose another label.",
+    prefix = "" if is_family else _NO_FAMILY_KEYS_PATTERN
+    matchers = {suffix: create_content_matcher(prefix + text) for suffix, text in _EARLIER_RESULT_PATTERNS.items()}
+    return OutputFiles(
+        "the entropy of a family" if is_family else "the entropy of a model",
+        {Path(output_directory, label + suffix): matcher for suffix, matcher in matchers.items()},
     )
-
-
-@contextmanager
-def reserve_output(output_directory: str | Path, label: str) -> Iterator[Path]:
-    """Combine `lock_output` and `prepare_output`, for the duration of a run."""
-    with lock_output(output_directory, label):
-        yield prepare_output(output_directory, label)
 
 
 def write_result(result: EntropyResult, output_directory: str | Path, label: str = "entropy") -> list[Path]:
@@ -94,6 +76,7 @@ def write_result(result: EntropyResult, output_directory: str | Path, label: str
     Parameters
     ----------
     result : EntropyResult
+        If it has not converged and the files hold a result that has, the label gains ".not_converged".
     output_directory : path
         Created if it does not exist.
     label : str
@@ -106,17 +89,23 @@ def write_result(result: EntropyResult, output_directory: str | Path, label: str
     Raises
     ------
     InputError
-        If one of the files exists and is not an earlier result of Entropy Lab or adabmDCA.
+        If one of the files exists and is not an earlier, unedited result of Entropy Lab or adabmDCA.
     """
-    prepare_output(output_directory, label)
-    texts = format_result_files(result, label, output_directory)
-    contents = {Path(output_directory, name): text for name, text in texts.items()}
-    with ExitStack() as stack:
-        for path, text in contents.items():
-            file = stack.enter_context(open_atomically(path))
-            file.write(text.encode())
-            file.flush()
-    return list(contents)
+    is_family = hasattr(result, "validation_cross_entropy")
+    with OutputGuard(describe_result_files(output_directory, label, is_family)) as guard:
+        return save_result(result, guard)
+
+
+def save_result(result: EntropyResult, guard: OutputGuard) -> list[Path]:
+    """Write a result through a guard of `describe_result_files`, and return the paths."""
+
+    def write_contents(files: dict[Path, BinaryIO]) -> None:
+        json_path = next(iter(files))
+        texts = format_result_files(result, json_path.stem, json_path.parent)
+        for path, file in files.items():
+            file.write(texts[path.name].encode())
+
+    return guard.write(write_contents, result.converged)
 
 
 def format_result_files(

@@ -11,9 +11,10 @@ import pandas as pd
 from entropy_core.errors import InputError
 from entropy_core.io.alignments.reading import load_alignment, load_target
 from entropy_core.io.atomic import require_writable_directory
-from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
-from entropy_core.io.results import lock_output, require_valid_label
-from entropy_core.io.tables.writing import require_table_replaceable, write_table
+from entropy_core.io.guard import OutputGuard
+from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, list_input_files, load_inputs
+from entropy_core.io.results import require_valid_label
+from entropy_core.io.tables.writing import describe_table_file, format_csv
 from entropy_core.potts.model import resolve_alphabet
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
 from entropy_core.sampling.results import EntropyResult
@@ -27,7 +28,7 @@ from entropy_core.scans.jobs import (
     write_cached_result,
 )
 from entropy_core.scans.plan import ModelSources, assign_model_names, create_job_options, expand_settings_grid
-from entropy_core.scans.table import COLUMNS, build_scan_table
+from entropy_core.scans.table import COLUMNS, build_scan_table, compute_converged_fraction
 from entropy_core.signatures import expand_keywords
 
 _MAX_PENDING_BYTES = 2 * 2**30
@@ -90,13 +91,14 @@ class Scan:
         require_sampling(1.0, DEFAULT_SAMPLER, device)
         require_valid_label(label)
         self._alphabet, self._device, self._executor, self._scheduler = alphabet, device, executor, scheduler
-        self._output, self._label = output, label
+        self._guard: OutputGuard | None = None
         self._sequence_sources: tuple[Any, ...] = (target, alignment, chains)
         self._sequence_cache: dict[tuple[object, ...], list[Any]] = {}
         self.table_file = None if output is None else Path(output, f"{label}.csv")
         self.jobs_directory = None if output is None else Path(output, f"{label}.jobs")
         if self.table_file and self.jobs_directory:
-            require_table_replaceable(self.table_file, COLUMNS)
+            inputs = list_input_files([*self._models.values(), *self._sequence_sources])
+            self._guard = OutputGuard(describe_table_file(self.table_file, COLUMNS, COLUMNS), inputs)
             require_writable_directory(self.jobs_directory)
 
     def __len__(self) -> int:
@@ -116,7 +118,7 @@ class Scan:
             If another run is using the same output directory and label.
         """
         with (
-            nullcontext() if self._output is None else lock_output(self._output, self._label),
+            self._guard or nullcontext(),
             open_worker_pool(self._executor, self._scheduler) as pool,
             closing(_PendingJobs(pool)) as pending_jobs,
         ):
@@ -152,8 +154,8 @@ class Scan:
         table = build_scan_table(outcomes)
         if len(table) and (table["status"] == "bad input").all():
             raise InputError(table["verdict"][0])
-        if self.table_file:
-            write_table(table, self.table_file)
+        if self._guard:
+            (self.table_file,) = self._guard.write(format_csv(table).encode(), compute_converged_fraction(table))
         return table
 
     def _iterate_jobs(self) -> Iterator[tuple[JobOutcome, ScanJob | None]]:

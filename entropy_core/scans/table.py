@@ -38,6 +38,10 @@ def build_scan_table(outcomes: Iterable[JobOutcome]) -> pd.DataFrame:
     return table
 
 
+def compute_converged_fraction(table: pd.DataFrame) -> float:
+    return float((table["status"] == "converged").sum() / max(len(table), 1))
+
+
 def find_varied_columns(table: pd.DataFrame) -> list[str]:
     """Return the columns of `AXIS_COLUMNS` that have more than one distinct value."""
     return [name for name in AXIS_COLUMNS if table[name].nunique(dropna=False) > 1]

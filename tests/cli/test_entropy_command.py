@@ -36,6 +36,7 @@ def test_the_command_gives_the_library_s_number(working_directory):
         read_result("out/entropy.json").entropy == entropy(solved.model, solved.target, seed=3, temperature=1.5).entropy
     )
     assert sorted(path.name for path in (working_directory / "out").iterdir()) == [
+        ".entropy.json.checksums",
         "entropy.csv",
         "entropy.json",
         "entropy.log",

@@ -11,10 +11,9 @@ import pytest
 from click.testing import CliRunner
 
 from entropy_core import InputError, entropy, example, read_result, write_model, write_result
-from entropy_core.cli import runs
 from entropy_core.cli.main import main
-from entropy_core.io import atomic, checkpoints
-from entropy_core.io.results import lock_output
+from entropy_core.io import atomic, checkpoints, results
+from entropy_core.io.locks import lock_file
 
 SMALL = example("small")
 ADABMDCA_FILES = {
@@ -64,12 +63,12 @@ def test_earlier_results_of_either_program_are_replaced():
 
 
 def test_lock_refuses_a_second_run_until_its_process_is_killed():
-    code = "from entropy_core.io.results import lock_output\nwith lock_output('.', 'PF1'): input('locked\\n')"
+    code = "from entropy_core.io.locks import *\nwith lock_file(Path('PF1.csv')): input('locked\\n')"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline().strip() == b"locked"
         for outcome in (run_command(), run_command("scan")):
             assert (outcome.exit_code, "Another run is writing" in outcome.stderr) == (2, True)
-        with lock_output(".", "other label"):
+        with lock_file(Path("other.csv")):
             process.kill()
     assert run_command().exit_code == 0
 
@@ -99,7 +98,7 @@ def test_result_is_printed_when_saving_fails(monkeypatch):
     def fail_to_save(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(runs, "save_result", fail_to_save)
+    monkeypatch.setattr(results, "save_result", fail_to_save)
     outcome = run_command()
     assert (outcome.exit_code, "Entropy:" in outcome.stdout, "No space" in outcome.stderr) == (2, True, True)
 
@@ -119,4 +118,4 @@ def test_file_that_is_open_elsewhere_on_windows_loses_no_result(monkeypatch, fai
     assert outcome.exit_code == 0
     assert f"{expected_label}.csv" in outcome.stdout
     assert read_result(f"{expected_label}.json").converged
-    assert not list(Path().glob(".*"))
+    assert not list(Path().glob(".*.partial"))

@@ -30,7 +30,7 @@ def read_json(path):
 
 def test_a_fit_s_files_can_be_sampled_and_are_not_replaced_by_a_failed_fit():
     run_command("fit -d family.fasta -o out --target 0.9")
-    assert sorted(path.name for path in Path("out").iterdir()) == ["chains.fasta", "fit.json", "params.dat.gz"]
+    assert sorted(path.name for path in Path("out").glob("[!.]*")) == ["chains.fasta", "fit.json", "params.dat.gz"]
     report, model = read_json("out/fit.json"), read_model("out/params.dat.gz")
     assert report["converged"] is True and report["pearson"] >= 0.9
     assert read_alignment("out/chains.fasta", model).states.shape == (10_240, 14)
@@ -62,7 +62,7 @@ def test_entropy_of_a_failed_fit_is_null():
 
 def test_files_of_other_programs_are_not_replaced():
     Path("params.dat.gz").write_text("h 0 A 1\nh 0 C 0\n")
-    assert "not written by an earlier fit" in run_command("fit -d family.fasta -o .", 2)
+    assert "not an earlier output" in run_command("fit -d family.fasta -o .", 2)
     assert "not an earlier output" in run_command("sample -p params.dat.gz -n 5 -o family.fasta", 2)
     assert Path("params.dat.gz").read_text() == "h 0 A 1\nh 0 C 0\n"
 

@@ -22,7 +22,7 @@ def result(request):
 def test_a_result_survives_a_round_trip(result, tmp_path):
     write_result(result, tmp_path)
     assert format_result_files(read_result(tmp_path / "entropy.json")) == format_result_files(result)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["entropy.csv", "entropy.json", "entropy.log"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["entropy.csv", "entropy.json", "entropy.log"]
 
 
 def test_the_files_have_the_layout_of_adabmdca(result, tmp_path):

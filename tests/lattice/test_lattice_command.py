@@ -139,5 +139,5 @@ def test_samples_replace_earlier_samples_but_no_other_file(tmp_path):
         run_command(f"lattice -L 8 --samples s.csv -n {count}")
         assert len((tmp_path / "s.csv").read_text().splitlines()) == 1 + count
     (tmp_path / "s.csv").write_text("state,energy\nmine,1\n")
-    assert "does not hold polymer samples" in run_command("lattice -L 8 --samples s.csv", expected_exit_code=2).stderr
+    assert "has changed since" in run_command("lattice -L 8 --samples s.csv", expected_exit_code=2).stderr
     assert (tmp_path / "s.csv").read_text() == "state,energy\nmine,1\n"

@@ -10,6 +10,7 @@ import numpy as np
 
 from entropy_core.errors import InputError
 from entropy_core.io.files import format_excerpt
+from entropy_core.io.guard import FAILED_RUN_TAG
 from entropy_core.potts.model import ModelMetadata, PottsModel, build_model, require_size
 
 _SCHEMA_VERSION = 8
@@ -27,6 +28,8 @@ def find_directory_files(directory: Path) -> tuple[Path, Path | None]:
     matches = list(filter(None, map(_MODEL_FILE_PATTERN.fullmatch, sorted(names))))
     if not matches:
         raise InputError(f"Cannot read {directory}: it is a directory with no params.dat.gz, params.dat or ptt.h5.")
+    # A failed fit that was saved beside a converged one must not make the directory ambiguous.
+    matches = [match for match in matches if FAILED_RUN_TAG not in match[0]] or matches
     # The archive holds the same model as the parameter file beside it.
     text_prefixes = {match[1] for match in matches if match[2] != "ptt.h5"}
     matches = [match for match in matches if match[2] != "ptt.h5" or match[1] not in text_prefixes]

@@ -132,21 +132,25 @@ def write_model(model: PottsModel, path: str | Path) -> None:
         The suffix selects the format: `.npz` for a NumPy archive, `.gz` for gzipped adabmDCA text, and any other for
         plain text. An existing file is replaced.
     """
-    suffix = Path(path).suffix.lower()
     with open_atomically(path) as file:
-        if suffix == ".npz":
-            write_npz(model, file)
-            return
-        from entropy_core.io.models.text import write_text_model
+        write_model_content(model, file, Path(path).suffix.lower())
 
-        if model.metadata.is_order_assumed:
-            warnings.warn(f"The letter order {model.alphabet} is only assumed, but text stores it.", stacklevel=2)
 
-        if suffix == ".gz":
-            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as compressed_file:
-                write_text_model(model, cast(BinaryIO, compressed_file))
-        else:
-            write_text_model(model, file)
+def write_model_content(model: PottsModel, file: BinaryIO, suffix: str) -> None:
+    """Write `model` to an open binary `file`, in the format that `suffix` selects."""
+    if suffix == ".npz":
+        write_npz(model, file)
+        return
+    from entropy_core.io.models.text import write_text_model
+
+    if model.metadata.is_order_assumed:
+        warnings.warn(f"The letter order {model.alphabet} is only assumed, but text stores it.", stacklevel=3)
+
+    if suffix == ".gz":
+        with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as compressed_file:
+            write_text_model(model, cast(BinaryIO, compressed_file))
+    else:
+        write_text_model(model, file)
 
 
 def _select_reader(header: bytes) -> Callable[[_ModelFile], PottsModel]:

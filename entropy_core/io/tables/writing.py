@@ -1,11 +1,12 @@
-"""CSV output that is safe from formula injection, and overwrites only tables with the same header."""
+"""CSV output that is safe from formula injection, and overwrites only unedited tables with the same header."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from entropy_core.io.atomic import open_atomically, require_replaceable
+from entropy_core.io.guard import OutputFiles, OutputGuard
+from entropy_core.io.output_layouts import create_table_matcher
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,9 +28,9 @@ def format_csv(table: "pd.DataFrame") -> str:
     return table.assign(**escaped_columns).to_csv(index=False, lineterminator="\n")
 
 
-def require_table_replaceable(path: str | Path, columns: Iterable[str]) -> None:
-    """Raise `InputError` unless `write_table` can write these `columns` to `path`."""
-    require_replaceable(path, ",".join(columns) + "\n")
+def describe_table_file(path: str | Path, columns: Sequence[str], text_columns: Collection[str]) -> OutputFiles:
+    matcher = create_table_matcher(columns, text_columns)
+    return OutputFiles(f"a table with the columns {', '.join(columns)}", {Path(path): matcher})
 
 
 def write_table(table: "pd.DataFrame", path: str | Path) -> None:
@@ -40,16 +41,16 @@ def write_table(table: "pd.DataFrame", path: str | Path) -> None:
     table : pandas.DataFrame
         The index is not written. Text that starts with `=`, `+`, `-` or `@` is prefixed with an apostrophe.
     path : str or Path
-        Missing directories are created. An existing file is replaced only if it has the same columns.
+        Missing directories are created. An existing file is replaced only if it has the same columns, and is unedited.
 
     Raises
     ------
     InputError
         If `path` holds any other file, or its directory is not writable.
     """
-    require_table_replaceable(path, table.columns)
-    with open_atomically(path) as file:
-        file.write(format_csv(table).encode())
+    files = describe_table_file(path, list(table.columns), table.select_dtypes(exclude="number").columns)
+    with OutputGuard(files) as guard:
+        guard.write(format_csv(table).encode())
 
 
 def _escape_cell(value: object) -> object:
