@@ -1,5 +1,6 @@
 """`fit`, `entropy -d` and `sample` on files."""
 
+import errno
 import json
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 
 from entropy_core import generate_family, read_alignment, read_model, read_result
 from entropy_core.cli.main import main
+from entropy_core.io import checkpoints, fit_checkpoints
 from entropy_core.io.alignments.writing import format_fasta
 
 
@@ -53,6 +55,18 @@ def test_entropy_without_a_model_fits_one_and_reports_its_context():
     data = read_json("out/entropy.json")["data"]
     assert data["validation_cross_entropy"] == read_json("out/fit.json")["validation_cross_entropy"]
     assert read_result("out/entropy.json").inputs["fingerprint"] == read_model("out/params.dat.gz").fingerprint
+
+
+@pytest.mark.parametrize("save_interval", [0, 1000])
+def test_fit_continues_when_its_checkpoint_cannot_be_written(monkeypatch, caplog, save_interval):
+    def fail_to_write(*_):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    monkeypatch.setattr(fit_checkpoints, "open_atomically", fail_to_write)
+    monkeypatch.setattr(checkpoints, "_MIN_SAVE_INTERVAL", save_interval)
+    assert "could not be written: Disk quota" in run_command("fit -d family.fasta -o out --target 0.5")
+    assert read_json("out/fit.json")["converged"] is True
+    assert caplog.text.count("could not be written") == 1
 
 
 def test_entropy_of_a_failed_fit_is_null():
