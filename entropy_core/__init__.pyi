@@ -26,6 +26,8 @@ from .analysis.tuning import tune as tune
 from .analysis.tuning_result import Tuning as Tuning
 from .api import entropy as entropy
 from .api import entropy_run as entropy_run
+from .checks import Check as Check
+from .checks import CheckKind as CheckKind
 from .comparison import ComparisonProgress as ComparisonProgress
 from .comparison import ComparisonRow as ComparisonRow
 from .comparison import compare_estimators as compare_estimators
@@ -102,7 +104,6 @@ from .sampling.progress import Snapshot as Snapshot
 from .sampling.protocols import InitialStates as InitialStates
 from .sampling.protocols import SweepTrace as SweepTrace
 from .sampling.protocols import TiltedSystem as TiltedSystem
-from .sampling.results import Check as Check
 from .sampling.results import EntropyResult as EntropyResult
 from .sampling.results import PathCurves as PathCurves
 from .sampling.settings import Settings as Settings

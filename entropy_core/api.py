@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message
 from entropy_core.io.checkpoints import Checkpoint, open_checkpoint, save_periodically
 from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
 from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
@@ -20,10 +21,12 @@ from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
-from entropy_core.units import format_estimate
 
 MAX_CHAIN_SITES = 50_000_000
 _MIN_TIME_LIMIT = 1e-9
+_UNKNOWN_PROBABILITY_NOTE = (
+    "The probability of the constraints is unknown, since the run without them failed. {verdict}"
+)
 _MIGRATION_NOTE = (
     "The checkpoint has format version 1, whose work cannot be verified. "
     "The run restarted, with the checkpoint's chains among its initial states."
@@ -205,14 +208,15 @@ def _add_constraint_probability(
         phase, elapsed = f"Without constraints: {snapshot.phase}", result.seconds + snapshot.elapsed
         yield replace(last, phase=phase, elapsed=elapsed, seconds_left=snapshot.seconds_left, result=None)
     reference = cast(EntropyResult, snapshot.result)
-    note = f"The probability of the constraints is unknown, since the run without them failed. {reference.verdict}"
+    note = Message(_UNKNOWN_PROBABILITY_NOTE, verdict=reference.verdict)
     if reference.converged:
         log_probability = min(result.log_z - reference.log_z, 0.0)
         error = math.hypot(result.log_z_error, reference.log_z_error)
         result = replace(result, constraint_log_probability=log_probability, constraint_log_probability_error=error)
-        note = (
-            f"Probability of the constraints: ln P = {format_estimate(log_probability, error)}. "
-            f"Entropy without them: {format_estimate(reference.entropy, reference.entropy_error)}."
+        note = Message(
+            "Probability of the constraints: ln P = {log_probability:nats}. Entropy without them: {entropy:nats}.",
+            log_probability=(log_probability, error),
+            entropy=(reference.entropy, reference.entropy_error),
         )
     site_updates = result.site_updates + reference.site_updates
     result = replace(result, notes=(note, *result.notes), seconds=elapsed, site_updates=site_updates)

@@ -1,11 +1,8 @@
 """The library works in nats; displays may ask for bits."""
 
 import math
-import re
 
 PER_NAT = {"nats": 1.0, "bits": 1 / math.log(2)}
-_NUMBER = r"\d+(?:\.\d+)?(?:e[-+]\d+)?"
-_AMOUNT_IN_NATS = re.compile(rf"({_NUMBER})(?: ± ({_NUMBER}))? nats\b")
 
 
 def format_estimate(value: float, error: float, unit: str = "nats") -> str:
@@ -22,16 +19,3 @@ def format_count(entropy: float) -> str:
     exponent, rest = divmod(entropy / math.log(10), 1)
     mantissa, carry = f"{10**rest:.1e}".split("e")
     return f"{mantissa}e{int(exponent) + int(carry)}"
-
-
-def convert_text_unit(text: str, unit: str) -> str:
-    """Convert each "1.5 nats" or "1.5 ± 0.2 nats" in a check or a note, which results store as text."""
-
-    def convert_number(number: str) -> str:
-        value, decimals = float(number) * PER_NAT[unit], len(number.partition(".")[2])
-        return f"{value:.3g}" if "e" in number else f"{value:.{max(decimals, 2)}f}"
-
-    def convert_amount(match: re.Match[str]) -> str:
-        return f"{' ± '.join(convert_number(number) for number in match.groups() if number)} {unit}"
-
-    return text if unit == "nats" else _AMOUNT_IN_NATS.sub(convert_amount, text)

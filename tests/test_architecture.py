@@ -12,7 +12,7 @@ import entropy_core
 
 CORE = Path(__file__).parents[1] / "entropy_core"
 LAYERS = [
-    {"errors", "units", "threads", "streams", "arrays", "signatures"},
+    {"errors", "units", "threads", "streams", "arrays", "signatures", "formatting", "checks", "progress"},
     {"inference"},
     {"sampling", "estimators"},
     {"methods"},

@@ -23,9 +23,9 @@ from entropy_core import (
     write_model,
     write_result,
 )
+from entropy_core.checks import Check
 from entropy_core.cli.main import main
 from entropy_core.potts.examples import small
-from entropy_core.sampling.results import Check
 
 BASE_MODEL = small(6, 5).model
 FIELDS = BASE_MODEL.fields.copy()
@@ -134,7 +134,7 @@ def test_sequences_without_headers(result):
         ("missing.fasta", {}, "does not exist"),
         ("ACGUAC", {"inputs": {"fingerprint": BASE_MODEL.fingerprint}}, "another model"),
         ("ACGUAC", {"inputs": {}}, "no model fingerprint"),
-        ("ACGUAC", {"checks": (Check("Drift", False, "it moved", ""),)}, "Not converged"),
+        ("ACGUAC", {"checks": (Check.from_text("Drift", False, "it moved", ""),)}, "Not converged"),
         ("ACGUAC", {"log_z": np.nan}, "corrupt"),
     ],
 )
@@ -194,7 +194,7 @@ def test_command_rejects_bad_input(input_files, arguments, expected_message):
 
 
 def test_unconverged_run_prints_no_table(input_files, result, monkeypatch):
-    unconverged_result = replace(result, checks=(Check("Drift", False, "it moved", ""),))
+    unconverged_result = replace(result, checks=(Check.from_text("Drift", False, "it moved", ""),))
     monkeypatch.setattr("entropy_core.cli.logp.run_with_progress_bar", lambda _: unconverged_result)
     invocation = invoke_logp("-p m.dat -s ACGUAC")
     assert (invocation.exit_code, invocation.stdout, "it moved" in invocation.stderr) == (3, "", True)

@@ -3,8 +3,10 @@
 import math
 
 from entropy_core.analysis.tuning_result import format_site_updates
-from entropy_core.sampling.results import ERROR_PARTS, METHOD_NAMES, EntropyResult, list_remedies
-from entropy_core.units import PER_NAT, convert_text_unit, format_estimate
+from entropy_core.checks import list_remedies
+from entropy_core.formatting import render_text
+from entropy_core.sampling.results import ERROR_PARTS, METHOD_NAMES, EntropyResult
+from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import (
     escape_text,
     format_effective_count,
@@ -41,7 +43,7 @@ def render_result_card(view: Run, unit: str, status: str) -> str:
     title = render_heading(f"{run.title}, T = {run.temperature:g}")
     details = render_definition_list(_list_details(run, unit))
     if not (result := run.result):
-        decisions = "".join(_render_decision(convert_text_unit(note, unit)) for note in run.snapshot.notes)
+        decisions = "".join(_render_decision(render_text(note, unit)) for note in run.snapshot.notes)
         answer = render_element("p", "el-answer el-pending", status)
         return title + answer + decisions + details + render_note(run.description)
     remarks = ""
@@ -55,7 +57,7 @@ def render_result_card(view: Run, unit: str, status: str) -> str:
         remarks = _render_decision(
             f"It took over after {attempt.seconds:.1f} s, when the θ path {_describe_failure(attempt)}"
         )
-    notes = "".join(render_note(convert_text_unit(note, unit)) for note in result.notes)
+    notes = "".join(render_note(render_text(note, unit)) for note in result.notes)
     method_name = get_method_name(result.method)
     if not result.converged:
         answer = render_element("p", "el-answer el-failed", f"Not converged: no answer by {method_name}")
@@ -99,7 +101,7 @@ def _list_details(run: Run, unit: str) -> list[tuple[str, str]]:
 def _render_failed_checks(result: EntropyResult, unit: str) -> str:
     failed_checks = [check for check in result.checks if not check.passed]
     items = (
-        f"<li><b>{escape_text(check.name)}:</b> {escape_text(convert_text_unit(check.finding, unit))}.</li>"
+        f"<li><b>{escape_text(check.name)}:</b> {escape_text(render_text(check.finding, unit))}.</li>"
         for check in failed_checks
     )
     return f'<ul class="el-findings">{"".join(items)}</ul>'
@@ -111,7 +113,7 @@ def _render_verdict(message: str, passed: bool) -> str:
 
 def _render_cross_check(theta_result: EntropyResult, anneal_result: EntropyResult, unit: str) -> str:
     if not anneal_result.converged:
-        verdict = convert_text_unit(anneal_result.verdict, unit)
+        verdict = render_text(anneal_result.verdict, unit)
         return _render_verdict(f"The cross-check gave no answer. {verdict}", passed=False)
     summary = f"Annealing gives {format_estimate(anneal_result.entropy, anneal_result.entropy_error, unit)}"
     combined_error = math.hypot(theta_result.entropy_error, anneal_result.entropy_error)
@@ -130,7 +132,7 @@ def render_advice_card(run: Run, unit: str) -> str:
         formula = "S = ⟨E⟩/T + ln Z".replace(" ", "\xa0")
         return render_heading("How it works") + render_note(f"{summary} Then {formula}.")
     if not result.converged:
-        remedies = [convert_text_unit(remedy, unit) for remedy in list_remedies(result.checks)]
+        remedies = [render_text(remedy, unit) for remedy in list_remedies(result.checks)]
         return render_heading("What to change") + "".join(render_element("p", "el-remedy", text) for text in remedies)
     return _render_error_budget(result, unit)
 
@@ -163,8 +165,6 @@ def _render_error_budget(result: EntropyResult, unit: str) -> str:
 def render_checks_card(run: Run, unit: str) -> str:
     if not (result := run.result):
         return ""
-    rows = [
-        ("✓" if check.passed else "✗", check.name, convert_text_unit(check.finding, unit)) for check in result.checks
-    ]
+    rows = [("✓" if check.passed else "✗", check.name, render_text(check.finding, unit)) for check in result.checks]
     card = render_heading(f"Checks of {METHOD_NAMES[result.method]}") + render_table(("", "Check", "Finding"), rows)
-    return card + "".join(render_note(convert_text_unit(note, unit)) for note in result.notes)
+    return card + "".join(render_note(render_text(note, unit)) for note in result.notes)

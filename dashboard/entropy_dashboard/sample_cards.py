@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from entropy_core.comparison import ComparisonRow
 from entropy_core.estimators.result import AutoGroupingEstimate
-from entropy_core.units import PER_NAT, convert_text_unit
+from entropy_core.formatting import join_text, render_text
+from entropy_core.units import PER_NAT
 from entropy_dashboard.cards import (
     format_effective_count,
     render_definition_list,
@@ -39,7 +40,7 @@ def render_survey_card(view: SampleView, unit: str) -> str:
 
 
 def _format_remark(text: str, unit: str) -> str:
-    return name_page_controls(convert_text_unit(text, unit))
+    return name_page_controls(render_text(text, unit))
 
 
 def render_survey_table(view: SampleView, unit: str) -> str:
@@ -48,7 +49,7 @@ def render_survey_table(view: SampleView, unit: str) -> str:
             estimate.name,
             estimate.format_value(unit),
             "✓" if estimate.reliable else "✗",
-            _format_remark(" ".join(estimate.problems + estimate.notes), unit),
+            _format_remark(join_text(" ", estimate.problems + estimate.notes), unit),
         )
         for estimate in view.survey.estimates
     ]

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from entropy_core.api import entropy_run
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message
 from entropy_core.potts.training.results import FitResult
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult
@@ -85,7 +86,7 @@ def _add_fit(result: EntropyResult, fit: FitResult) -> FamilyEntropyResult:
         *fit.notes,
     ]
     values = {field.name: getattr(result, field.name) for field in fields(result)}
-    fit_checks = tuple(check._replace(name=f"Fit, {check.name.lower()}") for check in fit.checks)
+    fit_checks = tuple(replace(check, scope="Fit") for check in fit.checks)
     values |= {"checks": fit_checks + result.checks, "notes": (*notes, *result.notes)}
     return FamilyEntropyResult(
         **values,
@@ -105,5 +106,5 @@ def _describe_small_alignment(result: EntropyResult, fit: FitResult) -> str:
     gap = fit.validation_cross_entropy - result.entropy
     is_comparable = result.temperature == 1 and math.isnan(result.constraint_log_probability)
     if is_comparable and gap > max(_MAX_RELATIVE_GAP * result.entropy, 2 * fit.validation_cross_entropy_error):
-        return f"{prefix}: the held-out cross-entropy is {gap:.1f} nats above the model's entropy."
+        return Message(prefix + ": the held-out cross-entropy is {gap:.1f nats} above the model's entropy.", gap=gap)
     return ""

@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
+from entropy_core.checks import Check, describe_failures
+from entropy_core.formatting import convert_unit, join_text
 from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.sampling.progress import Running
-from entropy_core.sampling.results import Check, describe_failures
 from entropy_core.sampling.settings import Settings
 
 
@@ -48,9 +49,9 @@ class AnalysisResult:
             return f"Converged: all {len(self.table):,} rows passed their checks."
         return " ".join(["Incomplete.", *self.blanks])
 
-    def summary(self) -> str:
-        """Return the verdict, the failed checks and the notes."""
-        return "\n".join([self.verdict, *describe_failures(self.checks), *self.notes])
+    def summary(self, unit: str = "nats") -> str:
+        """Return the verdict, the failed checks and the notes, in "nats" or "bits"."""
+        return convert_unit(join_text("\n", [self.verdict, *describe_failures(self.checks), *self.notes]), unit)
 
     def __repr__(self) -> str:
         return f"{self.table.to_string(index=False, na_rep='', float_format='{:.4g}'.format)}\n{self.summary()}"

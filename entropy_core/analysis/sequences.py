@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from entropy_core.checks import Check, describe_failures
 from entropy_core.errors import require_integer
+from entropy_core.formatting import Message, convert_unit, join_text
 from entropy_core.inference.diagnostics import compute_standard_error
 from entropy_core.io.alignments.writing import format_fasta
 from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
@@ -21,11 +23,10 @@ from entropy_core.potts.training.data import compute_data_moments
 from entropy_core.potts.training.settings import TRAINING_SAMPLER
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
-from entropy_core.sampling.results import Check, Draws, describe_failures
+from entropy_core.sampling.results import Draws
 from entropy_core.sampling.settings import Settings
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
-from entropy_core.units import format_estimate
 
 MAX_SEQUENCES = 1_000_000
 _MAX_BATCH_SIZE = 25_000
@@ -63,16 +64,16 @@ class SampledSequences:
     def verdict(self) -> str:
         if self.converged:
             return f"Drew {len(self.states):,} equilibrium sequences at T = {self.temperature:g}."
-        return " ".join(["No sequences were drawn.", *describe_failures(self.checks)])
+        return join_text(" ", ["No sequences were drawn.", *describe_failures(self.checks)])
 
     def format_fasta(self) -> bytes:
         """Return the sequences as FASTA, each with its energy in its header."""
         headers = (f"sample_{number} energy={energy:.6f}" for number, energy in enumerate(self.energies.tolist(), 1))
         return format_fasta(headers, self.states, self.alphabet)
 
-    def summary(self) -> str:
-        """Return the report."""
-        return "\n".join([self.verdict, *self.notes])
+    def summary(self, unit: str = "nats") -> str:
+        """Return the report, in "nats" or "bits"."""
+        return convert_unit(join_text("\n", [self.verdict, *self.notes]), unit)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -190,7 +191,9 @@ def _draw_batches(driver: Driver, system: PottsChains, inputs: RunInputs, count:
     energies = model.energies(states)
     notes = [*annealing.notes, *inputs.notes]
     if count > 1:
-        notes.insert(0, f"Mean energy: {format_estimate(energies.mean(), compute_standard_error(energies))}")
+        notes.insert(
+            0, Message("Mean energy: {energy:nats}", energy=(energies.mean(), compute_standard_error(energies)))
+        )
     agreement = None
     if (alignment := inputs.initial_states.get("alignment")) is not None:
         agreement, comparison = _compare_with_alignment(states, alignment, model.states)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from entropy_core.analysis.map_result import AnalysisResult, AnalysisStream, create_result, stream_progress
 from entropy_core.analysis.map_tables import COLUMNS
+from entropy_core.formatting import Message
 from entropy_core.inference.diagnostics import ROUNDING_ERROR
 from entropy_core.inference.reweighting import compute_replicate_means, split_into_populations, summarize_replicates
 from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
@@ -22,7 +23,6 @@ from entropy_core.sampling.results import Draws
 from entropy_core.sampling.settings import Settings
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
-from entropy_core.units import format_estimate
 
 _MIN_EFFECTIVE_SAMPLE_SIZE = 400  # per replicate; the draws then have about four times as many
 _MAX_ROWS_PER_CALL = 256
@@ -88,7 +88,8 @@ def analyze_sites(*args: Any, **kwargs: Any) -> AnalysisResult:
 
 
 def _run_analysis(run: StagedRun, system: PottsChains, inputs: RunInputs) -> Running[AnalysisResult]:
-    model, blanks, notes = inputs.model, [], []
+    model, blanks = inputs.model, []
+    notes: list[str] = []
     with run.start_stage("Annealing", system, 1.0) as driver:
         result = yield from run_annealing(
             driver, system, AnnealConfig(min_effective_sample_size=_MIN_EFFECTIVE_SAMPLE_SIZE)
@@ -100,9 +101,13 @@ def _run_analysis(run: StagedRun, system: PottsChains, inputs: RunInputs) -> Run
             floors = (ROUNDING_ERROR + 1 / result.draws.effective_sample_size) * ((~model.forbidden).sum(axis=1) > 1)
             table[[name, f"{name}_error"]] = list(map(summarize_replicates, replicates.T, floors))
         notes = [
-            f"The model's entropy is {format_estimate(result.entropy, result.entropy_error)}. The sum of entropy over "
-            f"the sites, {table.entropy.sum():.2f} nats, bounds it from above, and that of conditional_entropy, "
-            f"{table.conditional_entropy.sum():.2f} nats, from below.",
+            Message(
+                "The model's entropy is {entropy:nats}. The sum of entropy over the sites, {upper:.2f nats}, bounds it "
+                "from above, and that of conditional_entropy, {lower:.2f nats}, from below.",
+                entropy=(result.entropy, result.entropy_error),
+                upper=table.entropy.sum(),
+                lower=table.conditional_entropy.sum(),
+            ),
             *result.notes,
         ]
     else:

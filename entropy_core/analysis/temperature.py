@@ -16,6 +16,7 @@ from entropy_core.analysis.map_result import (
 )
 from entropy_core.analysis.map_tables import COLUMNS
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message
 from entropy_core.inference.reweighting import summarize_replicates
 from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
 from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
@@ -30,7 +31,7 @@ from entropy_core.sampling.progress import Running
 from entropy_core.sampling.settings import Settings
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
-from entropy_core.units import format_count, format_estimate
+from entropy_core.units import format_count
 
 MAX_TEMPERATURES = 1000
 _MAX_ANCHOR_RATIO = 2.1  # of adjacent anchors' temperatures; a phase that matters only between two could be missed
@@ -163,7 +164,9 @@ def _run_analysis(
     if ranges := format_blank_ranges(density.energy, density.log_density.isna()):
         notes.append(f"The density of states is blank at E = {ranges}, where too few chains were confirmed.")
     if (max_error := table.entropy_error.max()) > 1.5 * run.settings.tolerance:
-        notes.append(f"The entropy's error reaches {max_error:.2f} nats, which is above the tolerance.")
+        notes.append(
+            Message("The entropy's error reaches {error:.2f nats}, which is above the tolerance.", error=max_error)
+        )
     tables = {"temperature": table, "density_of_states": density, "sequence_counts": counts}
     return create_result(run, inputs.model.length, tables, ladder.checks, blanks, [*notes, *inputs.notes])
 
@@ -215,4 +218,5 @@ def _describe_count(name: str, energy: float, log_count: float, error: float) ->
     subject = f"Sequences with E ≤ {energy:.6g}{', the energy of the target' if name else ''}"
     if math.isnan(log_count):
         return f"{subject}: not counted, since too few chains came near that energy. Add a temperature with that ⟨E⟩."
-    return f"{subject}: about {format_count(log_count)}, or ln N = {format_estimate(log_count, error)}."
+    template = "{subject}: about {count}, or ln N = {log_count:nats}."
+    return Message(template, subject=subject, count=format_count(log_count), log_count=(log_count, error))

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import list_remedies
 from entropy_core.errors import InputError
-from entropy_core.sampling.results import EntropyResult, list_remedies
+from entropy_core.formatting import Message, convert_unit, join_text
+from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
-from entropy_core.units import PER_NAT, convert_text_unit
+from entropy_core.units import PER_NAT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,7 +109,7 @@ class Tuning:
         raised = [point for point in self.points if point.theta_max_used > point.value * (1 + 1e-9)]
         if self.setting == "theta_max" and raised:
             sentences.append(f"The search raised {_list_values(raised)}, so those runs used a larger theta_max.")
-        return " ".join(sentences)
+        return join_text(" ", sentences)
 
     def to_frame(self, unit: str = "nats") -> "pd.DataFrame":
         """Return one row for each value.
@@ -135,7 +137,7 @@ class Tuning:
 
     def summary(self, unit: str = "nats") -> str:
         """Return `reason` in "nats" or "bits"."""
-        return convert_text_unit(self.reason, unit)
+        return convert_unit(self.reason, unit)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -176,12 +178,15 @@ class Tuning:
 
     def _explain_best(self, best: TuningPoint) -> list[str]:
         others = [point for point in self.points if not point.problem and point is not best]
-        cost = f"{format_site_updates(best.site_updates)} site updates"
+        reason = "reaches the tolerance of {tolerance:.3g nats} at the lowest cost: {cost} site updates."
         if self.is_fixed_effort:
-            reason = f"gives the smallest error for its cost: ± {best.error:.2g} nats for {cost}"
-        else:
-            reason = f"reaches the tolerance of {self.settings.tolerance:g} nats at the lowest cost: {cost}"
-        sentences = [f"{self.setting} = {best.value:g} {reason}."]
+            reason = "gives the smallest error for its cost: ± {error:.2g nats} for {cost} site updates."
+        values = {
+            "tolerance": self.settings.tolerance,
+            "error": best.error,
+            "cost": format_site_updates(best.site_updates),
+        }
+        sentences: list[str] = [join_text(" ", [f"{self.setting} = {best.value:g}", Message(reason, **values)])]
         ties = [point for point in others if _is_tie(best, point)]
         if ties:
             sentences.append(f"Within the noise of the repeats, it is no better than {_list_values(ties)}.")

@@ -1,4 +1,6 @@
-"""Templates for the `problems`, `notes` and `reason` of an estimate."""
+"""Templates for the `problems`, `notes` and `reason` of an estimate. Those with amounts in nats are for `Message`."""
+
+from entropy_core.formatting import Message
 
 # The sample
 INDEPENDENT_HINT = "pass independent=True or --independent"
@@ -19,9 +21,10 @@ TOO_FEW_COINCIDENCES = (
 
 # Estimators from counts
 LARGE_K_LIMIT = "K is unknown, so the large-K limit is used."
-MOSTLY_SINGLETONS = (
+MOSTLY_SINGLETONS = Message(
     "Most observed states are singletons. If the distribution has a long tail, the entropy is higher; "
-    "if it is uniform, the entropy is up to 0.6 nats lower."
+    "if it is uniform, the entropy is up to {bias:.1f nats} lower.",
+    bias=0.6,
 )
 LONG_TAIL = "Biased low: the counts show a longer tail of rare states than NSB's prior allows."
 POSITIVE_DRIFT = "Biased low: from half the data to all of it, the estimate increases by more than its standard error."
@@ -82,23 +85,23 @@ INCONSISTENT_WITH_BEST = "More than three standard errors from the best estimate
 OUTSIDE_INTERVAL = "The energies disagree with the counts: the estimate is outside the interval that the counts allow."
 TEMPERATURE_ASSUMED = (
     "Assumption: T = {temperature:g} is exact. The repeat counts alone confirm it only to within "
-    "{sensitivity:.2g} nats of entropy, which the error excludes."
+    "{sensitivity:.2g nats} of entropy, which the error excludes."
 )
 TEMPERATURE_WEAKLY_CONFIRMED = (
     "T = {temperature:g} is an assumption that the repeat counts confirm only weakly, and the error includes that. "
-    "If T is exact, the error is {error:.2g} nats."
+    "If T is exact, the error is {error:.2g nats}."
 )
 TEMPERATURE_UNCONFIRMED = (
     "T = {temperature:g} is an assumption that the repeat counts can hardly confirm. If it is exact, the entropy is "
-    "{entropy:.2f} ± {error:.2f} nats."
+    "{entropy:nats}."
 )
 TEMPERATURE_IMPRECISE = "The repeat counts determine the temperature too poorly to give the entropy."
 ERROR_COVERS_INTERVAL = "The error is widened to cover the interval that the counts allow."
 K_ASSUMED = "Assumption: K is unknown, and is taken to be at most {k}."
 K_IMPLIED = "K = {k} follows from the length and the alphabet of the sequences."
 K_WOULD_BOUND = (
-    "Without K, the number of possible states, there is no upper end. K = {k} would put it at {upper:.2f} nats, and "
-    "each further factor of 10 adds about {increment:.2g} nats."
+    "Without K, the number of possible states, there is no upper end. K = {k} would put it at {upper:.2f nats}, and "
+    "each further factor of 10 adds about {increment:.2g nats}."
 )
 SAMPLES_TO_HALVE = "Halving the width of the interval takes about {sample_count} samples, or more for a long tail."
 SAMPLES_WITHOUT_K = "Without K, a point estimate takes about {sample_count} samples at best, and more for a long tail."
@@ -123,7 +126,7 @@ BASINS_OVERLAP = (
 )
 ANGLES_TOO_COARSE = "The angle {name!r} is rounded to {degrees:.2g}°, which is too coarse for the width of its basins."
 NONLINEAR_COUPLING = (
-    "The angles are coupled within basins by at least {information:.2f} nats beyond linear correlation, as when "
+    "The angles are coupled within basins by at least {information:.2f nats} beyond linear correlation, as when "
     "overlapping basins have merged, so the entropy within basins is only an upper bound."
 )
 BASIN_STATES_UNDERSAMPLED = (

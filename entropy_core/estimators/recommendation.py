@@ -11,6 +11,7 @@ from entropy_core.estimators.interval import Z_SCORE, compute_assumed_k, compute
 from entropy_core.estimators.result import EntropyInterval, KnownEnergiesEstimate, SampleEstimate
 from entropy_core.estimators.sample import Sample
 from entropy_core.estimators.spectrum import FrequencySpectrum
+from entropy_core.formatting import Message
 from entropy_core.units import format_count
 
 _MAX_SINGLETON_FRACTION = 0.005
@@ -69,7 +70,7 @@ def _check_known_energies(estimate: SampleEstimate, interval: EntropyInterval) -
         return replace(estimate, problems=(messages.OUTSIDE_INTERVAL,), notes=())
     if estimate.temperature_sensitivity > _MAX_TEMPERATURE_SENSITIVITY:
         template = messages.TEMPERATURE_UNCONFIRMED if estimate.check else messages.TEMPERATURE_IMPRECISE
-        problem = template.format(temperature=estimate.temperature, entropy=estimate.entropy, error=estimate.error)
+        problem = Message(template, temperature=estimate.temperature, entropy=(estimate.entropy, estimate.error))
         return replace(estimate, problems=(problem,), notes=())
     return estimate
 
@@ -88,7 +89,7 @@ def _select_from_energies(
     if estimate.method == "known_energies" and sensitivity > error:
         is_weak = sensitivity > _MAX_WIDENING_FACTOR * error
         template = messages.TEMPERATURE_WEAKLY_CONFIRMED if is_weak else messages.TEMPERATURE_ASSUMED
-        notes += (template.format(temperature=estimate.temperature, sensitivity=sensitivity, error=error),)
+        notes += (Message(template, temperature=estimate.temperature, sensitivity=sensitivity, error=error),)
         error = math.hypot(error, sensitivity) if is_weak else error
     return replace(estimate, error=error, notes=notes)
 
@@ -138,7 +139,7 @@ def explain_recommendation(sample: Sample, k: int | None, recommendation: Recomm
     if recommendation.interval.upper == math.inf:
         increment = math.log(10) * spectrum.get_multiplicity(1) / spectrum.sample_count
         upper = recommendation.bounded_interval.upper
-        notes.append(messages.K_WOULD_BOUND.format(k=formatted_k, upper=upper, increment=increment))
+        notes.append(Message(messages.K_WOULD_BOUND, k=formatted_k, upper=upper, increment=increment))
     elif k is None:
         notes.append(messages.K_ASSUMED.format(k=formatted_k))
     if not (best or sample.source.is_family):

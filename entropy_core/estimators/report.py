@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from entropy_core.estimators.result import EntropyInterval, SampleEstimate
 from entropy_core.estimators.sample import Sample
-from entropy_core.units import convert_text_unit
+from entropy_core.formatting import render_text
 
 
 def format_report(
@@ -23,9 +23,9 @@ def format_report(
         references = "".join(f"[{footnotes.index(message) + 1}]" for message in estimate.problems + estimate.notes)
         status = "" if estimate.reliable else "not reliable"
         lines.append(f"{estimate.name:<25}{estimate.format_value(unit):>24}  {status:<12}  {references}".rstrip())
-    lines += ["", *(f"[{number}] {convert_text_unit(message, unit)}" for number, message in enumerate(footnotes, 1))]
+    lines += ["", *(f"[{number}] {render_text(message, unit)}" for number, message in enumerate(footnotes, 1))]
     lines += ["", f"The counts alone allow: {interval.format_value(unit)} (95% interval, no prior)"]
-    lines += [convert_text_unit(note, unit) for note in notes]
+    lines += [render_text(note, unit) for note in notes]
     if best:
         lines.append(f"Entropy: {best.format_value(unit)} ({best.name})")
     else:

@@ -8,13 +8,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from entropy_core.checks import Check
 from entropy_core.errors import InputError
 from entropy_core.io.files import format_excerpt, open_text
 from entropy_core.io.guard import OutputFiles, OutputGuard
 from entropy_core.io.json_values import to_json_value
 from entropy_core.io.output_layouts import NUMBER, create_content_matcher
 from entropy_core.potts.model import ALPHABETS
-from entropy_core.sampling.results import Check, EntropyResult, PathCurves, RunningEstimate, SearchStep
+from entropy_core.sampling.results import EntropyResult, PathCurves, RunningEstimate, SearchStep
 from entropy_core.sampling.settings import Settings
 
 _VERSION = 1
@@ -42,7 +43,7 @@ _LOG_COLUMNS = {
     "Entropy": "entropy",
     "Time": "elapsed_seconds",
 }
-_RECORD_TYPES: dict[str, Any] = {"checks": Check, "search": SearchStep, "estimates": RunningEstimate}
+_RECORD_TYPES: dict[str, Any] = {"checks": Check.from_text, "search": SearchStep, "estimates": RunningEstimate}
 _EARLIER_RESULT_PATTERNS = {
     ".json": r'\{\s*"schema_version": "[\d.]+",\s*"result_type": "(thermodynamic_integration|ptt_entropy)".*\}\s*',
     ".csv": r"step,theta,free_energy,entropy,mean_sequence_identity,elapsed_seconds"
@@ -144,6 +145,8 @@ def serialize_result(result: EntropyResult) -> dict[str, Any]:
     """Return every field as JSON values, with null for what is not a finite number."""
     data = {name: getattr(result, name) for name in (*_DERIVED_FIELDS, *(field.name for field in fields(result)))}
     del data["draws"]
+    text_names = "name", "passed", "finding", "remedy"
+    data["checks"] = [{name: getattr(check, name) for name in text_names} for check in result.checks]
     data["replaced_attempt"] = result.replaced_attempt and serialize_result(result.replaced_attempt)
     return to_json_value({"unit": "nats", "free_energy": -result.log_z, **data})
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, Remedy
 from entropy_core.inference.diagnostics import Z_THRESHOLD, compute_error_floor
 from entropy_core.inference.importance import ImportanceSample
 from entropy_core.lattice.growth import GrowthSampler, build_sampler, can_reverse
@@ -18,7 +19,7 @@ from entropy_core.lattice.thermodynamics import compute_inverse_temperature
 from entropy_core.lattice.walks import Fold
 from entropy_core.sampling.budget import Budget
 from entropy_core.sampling.progress import Running, Snapshot
-from entropy_core.sampling.results import Check, EntropyResult, RunningEstimate
+from entropy_core.sampling.results import EntropyResult, RunningEstimate
 from entropy_core.sampling.settings import Settings
 
 
@@ -149,7 +150,7 @@ def run_growth(
         if estimate.result.converged or not next_size:
             break
         if budget.estimate_sweep_budget(2 * next_size) < config.min_count:
-            checks = tuple(check._replace(remedy="Raise time_limit.") for check in estimate.result.checks)
+            checks = tuple(replace(check, advice=Remedy.MORE_TIME) for check in estimate.result.checks)
             return estimate._replace(result=replace(estimate.result, checks=checks))
     return estimate
 
@@ -252,27 +253,13 @@ def _check_sample(
     squares = sample.importance.compute_influences(sample.relative_energies, with_log_z=True) ** 2
     variance_fraction = squares.max() / (squares.sum() + config.negligible_error**2)
     z_score = ends[0].compute_z_score(ends[1])
-    findings = {
-        "Weights": (
-            variance <= config.max_log_weight_variance,
-            f"ln Z has a variance of {variance:z.3f} between populations of {size:,} walks, "
-            f"where {config.max_log_weight_variance:g} is allowed",
-        ),
-        "Unsampled walks": (
-            unsampled_error <= config.max_unsampled_error,
-            f"walks too rare to be sampled could change the entropy by {unsampled_error:.3g} nats, "
-            f"where {config.max_unsampled_error:g} nats is allowed",
-        ),
-        "Tail": (
-            variance_fraction <= config.max_variance_fraction,
-            f"one population causes {variance_fraction:.0%} of the squared error, "
-            f"where {config.max_variance_fraction:.0%} is allowed",
-        ),
-        "Directions": (z_score <= Z_THRESHOLD, f"the two halves of the run are {z_score:.1f} standard errors apart"),
-        "Populations": (
-            count >= 2 * config.min_count,
-            f"{count:,} populations were grown, where {2 * config.min_count} are needed",
-        ),
-    }
-    remedy = "Chain growth cannot resolve this polymer: choose a higher temperature, a shorter chain or a larger box."
-    return tuple(Check(name, bool(passed), finding, remedy) for name, (passed, finding) in findings.items())
+    upper_limits = (
+        (CheckKind.GROWTH_WEIGHTS, variance, config.max_log_weight_variance),
+        (CheckKind.UNSAMPLED_WALKS, unsampled_error, config.max_unsampled_error),
+        (CheckKind.GROWTH_TAIL, variance_fraction, config.max_variance_fraction),
+        (CheckKind.GROWTH_DIRECTIONS, z_score, Z_THRESHOLD),
+    )
+    return (
+        *(Check(kind, value <= limit, value, limit, {"walk_count": size}) for kind, value, limit in upper_limits),
+        Check(CheckKind.POPULATION_COUNT, count >= 2 * config.min_count, count, 2 * config.min_count),
+    )

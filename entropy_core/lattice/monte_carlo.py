@@ -8,7 +8,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from entropy_core.checks import CheckKind, select_failed
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message, join_text
 from entropy_core.lattice.conformations import Conformations, require_sample_size, resolve_seed
 from entropy_core.lattice.energies import compute_hp_energy
 from entropy_core.lattice.growth import build_sampler
@@ -28,13 +30,14 @@ from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
 from entropy_core.streams import run_to_end
-from entropy_core.units import format_estimate
 
 _THETA_CONFIG = ThetaConfig(stop_at_first_failure=True, max_stalled_sweeps=512, max_unmixed_sweeps=4096)
 _THETA_TIME_FRACTION, _MIN_THETA_SECONDS = 0.1, 60.0
 """The θ path stops after the larger of these, counted in `sweep_cost` so that it does not vary by machine."""
 _INITIAL_POPULATION_SIZE = 64
 _DEFAULT_SETTINGS = Settings()
+_ABOVE_TOLERANCE_NOTE = "The error is above the tolerance of {tolerance:.3g nats}: the limits did not allow more."
+_AGREEMENT_NOTE = "Two independent methods agree: chain growth gives {first:nats}, and the θ path {second:nats}."
 
 Result = TypeVar("Result", covariant=True)
 
@@ -244,7 +247,7 @@ def _run_methods(
         result = driver.add_cost(_combine_results(result, theta_result))
         result = replace(result, site_updates=result.site_updates + growth.result.site_updates)
     if result.converged and result.entropy_error > settings.tolerance:
-        note = f"The error is above the tolerance of {settings.tolerance:g} nats: the limits did not allow more."
+        note = Message(_ABOVE_TOLERANCE_NOTE, tolerance=settings.tolerance)
         result = replace(result, notes=(*result.notes, note))
     inputs = {
         "model": f"{polymer}, {polymer.describe_energy(energy)}, reference {reference.moves}",
@@ -296,12 +299,12 @@ def _run_bounded_theta_path(driver: Driver, system: RegrowthSystem) -> Running[E
 def _combine_results(growth: EntropyResult, theta: EntropyResult | None) -> EntropyResult:
     """Return the result of the θ path if it converged within the tolerance, and that of chain growth otherwise."""
     if theta is None or not theta.converged:
-        failed = next((check for check in theta.checks if not check.passed), None) if theta else None
-        cause = f"failed a check. {failed.name}: {failed.finding}" if failed else "needs a larger time_limit"
-        note = f"No second method confirms this estimate, because the θ path {cause}."
+        cause = "needs a larger time_limit."
+        if theta:
+            cause = join_text(" ", ["failed a check.", select_failed(theta.checks)[0].describe_outcome()])
+        note = Message("No second method confirms this estimate, because the θ path {cause}", cause=cause)
         return replace(growth, notes=(note,), replaced_attempt=theta)
-    check = check_replicates(growth, theta)._replace(name="Independent methods", remedy="Lower the tolerance.")
+    check = replace(check_replicates(growth, theta), kind=CheckKind.INDEPENDENT_METHODS)
     primary = theta if theta.entropy_error <= max(theta.settings.tolerance, growth.entropy_error) else growth
-    growth_text, theta_text = (format_estimate(result.entropy, result.entropy_error) for result in (growth, theta))
-    notes = (f"Two independent methods agree: chain growth gives {growth_text}, and the θ path {theta_text}.",)
+    notes = (Message(_AGREEMENT_NOTE, **check.details),)
     return replace(primary, checks=(*growth.checks, *theta.checks, check), notes=notes if check.passed else ())

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, select_failed
+from entropy_core.formatting import Message
 from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.methods.anneal.replicate import Replicate, run_replicate
 from entropy_core.methods.anneal.run import collect_basin_states, run_annealing
@@ -14,7 +16,7 @@ from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem
-from entropy_core.sampling.results import Check, EntropyResult
+from entropy_core.sampling.results import EntropyResult
 
 # Annealing does not need chains to mix, so it is the faster method for those that are still unmixed by then.
 _THETA_CONFIG = ThetaConfig(
@@ -41,8 +43,8 @@ def run_auto(driver: Driver, system: AnnealableSystem) -> Running[EntropyResult]
         attempt, extra_states = yield from _confirm_by_annealing(driver, system, attempt, extra_states)
     if attempt.converged or driver.budget.is_exhausted:
         return attempt
-    failed = next(check for check in attempt.checks if not check.passed)
-    note = f"Annealing took over because the θ path failed a check. {failed.name}: {failed.finding}."
+    cause = select_failed(attempt.checks)[0].describe_outcome()
+    note = Message("Annealing took over because the θ path failed a check. {cause}", cause=cause)
     attempt = driver.add_cost(replace(attempt, draws=None))
     driver.update_progress(notes=(note,))
     result = yield from run_annealing(driver, system, extra_states=extra_states)
@@ -63,8 +65,8 @@ def _confirm_by_annealing(
     annealed = replicate.create_result(driver, system, _REPLICATE_CONFIG)
     check = check_replicates(result, annealed)
     # The replicate is too small for its tails to matter: they widen its error.
-    if failed := next((other for other in annealed.checks if not other.passed and other.name != "Tails"), None):
-        check = Check(check.name, False, f"in an independent replicate by annealing, {failed.finding}", failed.remedy)
+    if failed := next((other for other in select_failed(annealed.checks) if other.kind is not CheckKind.TAILS), None):
+        check = Check(CheckKind.CONFIRMING_REPLICATE, False, required_seconds=failed.required_seconds, causes=(failed,))
     checks = (*result.checks, check, _check_basin_visits(result, replicate))
     return replace(result, checks=checks), np.concatenate([extra_states, collect_basin_states(replicate)])
 
@@ -74,16 +76,12 @@ def _check_basin_visits(result: EntropyResult, replicate: Replicate) -> Check:
     assert result.draws
     if replicate.probe_variances.sum() > replicate.chains.entropy_error**2:
         return Check(
-            "Basins", False, "exploration reached a basin that is too rarely sampled", "Use the method anneal."
+            CheckKind.RARE_BASIN, False, replicate.probe_variances.sum() ** 0.5, replicate.chains.entropy_error
         )
     sample, energies, states = replicate.chains.sample, replicate.chains.energies, result.draws.states
     shifts = np.bincount(sample.strata, sample.weights * (energies - sample.compute_mean(energies)))
     components = replicate.assign_regions(np.concatenate(states)).reshape(states.shape[:2])
     relevant = np.flatnonzero(np.abs(shifts) > _MAX_UNVISITED_SHIFT * result.entropy_error)
     visit_count = min(((components == k).any(axis=0).sum() for k in relevant if k), default=states.shape[1])
-    finding = f"each basin that annealing found to matter was visited by at least {visit_count} chains at θ = 0"
-    if visit_count < (required := min(_MIN_VISIT_COUNT, states.shape[1] // 2)):
-        finding = (
-            f"a basin that annealing found was visited by {visit_count} chains at θ = 0, where {required} are needed"
-        )
-    return Check("Basins", bool(visit_count >= required), finding, "Use the method anneal.")
+    required = min(_MIN_VISIT_COUNT, states.shape[1] // 2)
+    return Check(CheckKind.BASIN_VISITS, visit_count >= required, int(visit_count), required)

@@ -12,16 +12,22 @@ from typing import Any
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, format_seconds
+from entropy_core.formatting import Message
 from entropy_core.sampling.budget import Budget, TimeLimitError
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.protocols import SweepFunction, TiltedSystem
-from entropy_core.sampling.results import Check, EntropyResult, PathCurves
+from entropy_core.sampling.results import EntropyResult, PathCurves
 from entropy_core.sampling.segments import Observer, Segment, SegmentSpec
 from entropy_core.sampling.settings import Settings
 
 _CALL_NANOSECONDS = 6e7  # bounds the latency of Stop
 _MIN_SWEEPS_PER_CALL = 8  # a call costs about one sweep to set up
 _MAX_READINGS_PER_CALL = 100_000  # keeps a trace in cache
+_ABOVE_TOLERANCE_NOTE = (
+    "The error is above the tolerance of {tolerance:.3g nats}: the time limit or the given sizes did not allow more. "
+    "Reaching it would take about {time} in all."
+)
 
 
 class Driver:
@@ -48,15 +54,14 @@ class Driver:
         """Return `result` with the time and site updates of the run so far."""
         return replace(result, seconds=self.budget.elapsed, site_updates=self.budget.sweep_count * result.sites)
 
-    def describe_required_time(self, sweep_count: float) -> str:
-        """Return the remedy for a run that needed `sweep_count` more sweeps, summed over chains."""
-        seconds = max(self.budget.estimate_time_limit(sweep_count), 1.5 * self.settings.time_limit)
-        return f"Raise time_limit to at least {_format_seconds(seconds)}."
+    def estimate_required_seconds(self, sweep_count: float) -> float:
+        """Return the time limit to advise for a run that needed `sweep_count` more sweeps, summed over chains."""
+        return max(self.budget.estimate_time_limit(sweep_count), 1.5 * self.settings.time_limit)
 
     def create_time_check(self) -> Check:
         """Return the failed check of a run that `TimeLimitError` ended."""
-        finding = f"the time limit of {self.settings.time_limit:g} s passed before the run was complete"
-        return Check("Time", False, finding, self.describe_required_time(self.remaining_sweep_count))
+        seconds = self.estimate_required_seconds(self.remaining_sweep_count)
+        return Check(CheckKind.TIME, False, self.budget.elapsed, self.settings.time_limit, required_seconds=seconds)
 
     def create_timeout_result(self, method: str) -> EntropyResult:
         system = self._system
@@ -67,10 +72,8 @@ class Driver:
         notes = result.notes + self._notes
         if result.converged and result.entropy_error > self.settings.tolerance:
             required_seconds = self.budget.elapsed * (result.entropy_error / self.settings.tolerance) ** 2
-            notes += (
-                f"The error is above the tolerance of {self.settings.tolerance:g} nats: the time limit or the given "
-                f"sizes did not allow more. Reaching it would take about {_format_seconds(required_seconds)} in all.",
-            )
+            time_text = format_seconds(required_seconds)
+            notes += (Message(_ABOVE_TOLERANCE_NOTE, tolerance=self.settings.tolerance, time=time_text),)
         result = self.add_cost(replace(result, notes=notes))
         return replace(self._progress, phase="Done", elapsed=result.seconds, result=result, journal=self._completed)
 
@@ -154,7 +157,3 @@ class Driver:
             "The rest was recomputed.",
         )
         return None
-
-
-def _format_seconds(seconds: float) -> str:
-    return f"{float(f'{seconds:.2g}'):,.{0 if seconds >= 10 else 2}f} s"

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, Remedy
+from entropy_core.formatting import Message
 from entropy_core.inference.allocation import compute_growth
 from entropy_core.inference.diagnostics import compute_standard_error, find_outlying_origin, is_mean_significant
 from entropy_core.inference.mixing import StateWindows
@@ -14,7 +16,6 @@ from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import InitialStates, SweepFunction
-from entropy_core.sampling.results import Check
 from entropy_core.sampling.segments import Observer
 
 
@@ -52,7 +53,7 @@ class Measurement(NamedTuple):
     compute_error_ratio: Callable[[float, float], float] = lambda mean, error: 0.0
     """From the mean and its error, the error as a multiple of the required one."""
     location: str = ""
-    remedy: str = ""
+    remedy: Remedy | None = None
 
 
 class Equilibrium(NamedTuple):
@@ -170,38 +171,27 @@ def _compute_diagnostics(
     windows = StateWindows.from_saved_states(history.saved_states, bin_ends)
     persistent_distance, is_unmixed = windows.measure_persistence()
 
-    disagreement: str | None = None
-    drift: str | None = f"the test needs at least {config.min_sweep_count} sweeps"
-    if sweep_count >= config.min_sweep_count:
+    def create_check(kind: CheckKind, passed: bool, value: float = math.nan, **details: Any) -> Check:
+        details["location"] = measurement.location
+        return Check(kind, passed, value, details=details, advice=measurement.remedy)
+
+    agreement, drift = create_check(CheckKind.CHAIN_AGREEMENT, True), create_check(CheckKind.CHAIN_DRIFT, True)
+    if sweep_count < config.min_sweep_count:
+        drift = replace(create_check(CheckKind.DRIFT_SWEEP_COUNT, False, sweep_count), limit=config.min_sweep_count)
+    else:
         changes = history.compute_means(middle_bin) - history.compute_means(first_bin, middle_bin)
-        disagreement = _describe_disagreement(chain_means, origins, measurement.observable_names)
-        drift = _describe_drift(changes, measurement.observable_names)
-    unmixed = f"the chains have not mixed after {sweep_count:,} sweeps" if is_unmixed else None
-    checks = tuple(
-        Check(f"{name} {measurement.location}", failure is None, failure or success, measurement.remedy)
-        for name, failure, success in (
-            ("Agreement", disagreement, "chains from different initial states agree"),
-            ("Drift", drift, "no observable drifts"),
-            ("Mixing", unmixed, "the chains have mixed"),
-        )
-    )
-    return Equilibrium(states, chain_means, windows, persistent_distance, checks, sweep_count)
+        for name, means, chain_changes in zip(measurement.observable_names, chain_means, changes, strict=True):
+            if agreement.passed and (outlier := find_outlying_origin(means, origins)):
+                origin, value = outlier
+                difference = _describe_difference(value, name)
+                agreement = create_check(agreement.kind, False, value, origin=str(origin), difference=difference)
+            if drift.passed and is_mean_significant(chain_changes):
+                value = float(chain_changes.mean())
+                drift = create_check(drift.kind, False, value, difference=_describe_difference(value, name))
+    mixing = create_check(CheckKind.CHAIN_MIXING, not is_unmixed, persistent_distance, sweep_count=sweep_count)
+    return Equilibrium(states, chain_means, windows, persistent_distance, (agreement, drift, mixing), sweep_count)
 
 
-def _describe_disagreement(chain_means: np.ndarray, origins: np.ndarray, names: tuple[str, ...]) -> str | None:
-    for name, values in zip(names, chain_means, strict=True):
-        if outlier := find_outlying_origin(values, origins):
-            origin, difference = outlier
-            return f"chains from {origin} starts differ from the others by {_format_difference(difference, name)}"
-    return None
-
-
-def _describe_drift(changes: np.ndarray, names: tuple[str, ...]) -> str | None:
-    for name, values in zip(names, changes, strict=True):
-        if is_mean_significant(values):
-            return f"the halves of the measurement differ by {_format_difference(values.mean(), name)}"
-    return None
-
-
-def _format_difference(difference: float, name: str) -> str:
-    return f"{difference:+.3g}{' nats' if name == 'energy' else ''} in {name}"
+def _describe_difference(value: float, name: str) -> Message:
+    template = "{value:+.3g nats} in {name}" if name == "energy" else "{value:+.3g} in {name}"
+    return Message(template, value=value, name=name)

@@ -1,16 +1,16 @@
 """What a finished run returns."""
 
 import math
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
 from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, describe_failures
+from entropy_core.formatting import convert_unit, join_text
 from entropy_core.sampling.settings import Settings
-from entropy_core.units import PER_NAT, convert_text_unit, format_count, format_estimate
+from entropy_core.units import PER_NAT, format_count, format_estimate
 
 METHOD_NAMES = {"theta": "thermodynamic integration (θ path)", "anneal": "annealing", "growth": "chain growth"}
 ERROR_PARTS = {
@@ -24,30 +24,6 @@ ERROR_PARTS = {
     "unsampled": ("walks too rare to be sampled", "lower the tolerance"),
 }
 """For each key of `EntropyResult.error_parts`: its label, and the advice that reduces it."""
-
-
-class Check(NamedTuple):
-    """One convergence diagnostic. Amounts in `finding` are written as "1.5 nats", for `convert_text_unit`."""
-
-    name: str
-    passed: bool
-    finding: str
-    remedy: str
-    """What to change if it failed."""
-
-
-def list_remedies(checks: Sequence[Check]) -> list[str]:
-    """Return the distinct remedies of the failed checks, with only the longest of the time limits that they advise."""
-    remedies = list(dict.fromkeys(check.remedy for check in checks if not check.passed))
-    time_remedies = [remedy for remedy in remedies if remedy.startswith("Raise time_limit")]
-    # Stored results hold a remedy only as text.
-    time_remedies.sort(key=lambda text: (float(re.sub(r"[^\d.]", "", text).strip(".") or 0), len(text)), reverse=True)
-    return [remedy for remedy in remedies if remedy not in time_remedies[1:]]
-
-
-def describe_failures(checks: Sequence[Check]) -> list[str]:
-    """Return the sentences that report the failed checks: their findings, and then their remedies."""
-    return [*(f"{check.name}: {check.finding}." for check in checks if not check.passed), *list_remedies(checks)]
 
 
 class RunningEstimate(NamedTuple):
@@ -183,11 +159,11 @@ class EntropyResult:
     def verdict(self) -> str:
         if self.converged:
             return f"Converged: all {len(self.checks)} checks passed."
-        return " ".join(["Not converged.", *describe_failures(self.checks)])
+        return join_text(" ", ["Not converged.", *describe_failures(self.checks)])
 
     def summary(self, unit: str = "nats") -> str:
         """Return the report, in "nats" or "bits". A run that did not converge shows no entropy."""
-        lines = [f"Method: {METHOD_NAMES[self.method]}, {self.seconds:.1f} s", convert_text_unit(self.verdict, unit)]
+        lines = [f"Method: {METHOD_NAMES[self.method]}, {self.seconds:.1f} s", self.verdict]
         if self.converged:
             error = self.entropy_error
             parts = (f"{ERROR_PARTS[key][0]} {part * PER_NAT[unit]:.3f}" for key, part in self.error_parts.items())
@@ -206,7 +182,7 @@ class EntropyResult:
             if self.path:
                 plain = format_estimate(self.trapezoid_entropy, self.trapezoid_error, unit)
                 lines.append(f"For comparison, the plain trapezoid with no correction for hysteresis: {plain}")
-        return "\n".join([*lines, *(convert_text_unit(note, unit) for note in self.notes)])
+        return convert_unit(join_text("\n", [*lines, *self.notes]), unit)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -16,7 +16,7 @@ FIXED = ec.Settings(nsteps=10, nchains=64, nsweeps=8, nsweeps_zero=64, nsweeps_t
 
 
 def create_result(error, site_updates, entropy=1.0, passed=True):
-    checks = (ec.Check("Overlap", passed, "", "Raise nchains."),)
+    checks = (ec.Check.from_text("Overlap", passed, "", "Raise nchains."),)
     values = {"reduced_energy": entropy, "log_z": 0.0, "error_parts": {"integral": error}, "site_updates": site_updates}
     return ec.EntropyResult("theta", FIXED, checks, 1, 1.0, {}, **values)
 

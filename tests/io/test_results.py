@@ -7,7 +7,6 @@ import pytest
 from entropy_core import InputError, PottsModel, entropy, read_result, write_result
 from entropy_core.io.results import format_result_files, serialize_result
 from entropy_core.potts import examples
-from entropy_core.units import convert_text_unit
 
 SMALL = examples.small()
 STORED = Path(__file__).parents[1] / "stored"
@@ -49,14 +48,11 @@ def test_stored_results_of_format_1_keep_every_value(method):
 def test_replaced_attempt_and_cost_survive_a_round_trip(tmp_path):
     result = entropy(SMALL.model, SMALL.target, nsweeps_zero=1)
     restored = read_result(write_result(result, tmp_path)[0])
-    assert restored.replaced_attempt.checks == result.replaced_attempt.checks
+    assert restored.replaced_attempt.verdict == result.replaced_attempt.verdict
     assert restored.site_updates == result.site_updates > restored.replaced_attempt.site_updates == 256 * 8
 
 
 def test_report_in_bits_converts_checks_and_notes():
-    assert convert_text_unit("moved by +1.000 ± 0.10 nats, above 1e-12 nats", "bits") == (
-        "moved by +1.443 ± 0.14 bits, above 1.44e-12 bits"
-    )
     result = entropy(SMALL.model, SMALL.target, method="theta", nchains=4, nsweeps=5)
     assert "nats" in result.summary()
     assert "nats" not in result.summary("bits")

@@ -152,7 +152,7 @@ def test_independent_replicate_overrules_a_theta_path_that_missed_a_basin(monkey
         lambda driver, system, _, config: run_exploration(driver, system, hard.rows[:1].astype(np.uint8), config),
     )
     result = entropy(hard.model, np.ones(40, np.uint8))
-    assert get_failed_checks(result.replaced_attempt) == ["Replicates", "Basins"]
+    assert get_failed_checks(result.replaced_attempt) == ["Replicates", "Basin visits"]
     assert abs(result.entropy - hard.entropy) < 4 * result.entropy_error
 
 

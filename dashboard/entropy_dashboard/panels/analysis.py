@@ -10,7 +10,7 @@ from entropy_core.errors import InputError, require_integer, require_positive
 from entropy_core.io.tables.writing import format_csv
 from entropy_core.plotting.analysis import PLOTS, build_analysis_figure
 from entropy_core.plotting.style import build_placeholder_figure
-from entropy_core.units import PER_NAT, convert_text_unit, format_estimate
+from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import render_element, render_heading, render_note, render_snippet_card, render_table
 from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.panels.integration_form import IntegrationForm, create_form
@@ -181,7 +181,7 @@ class AnalysisPanel(Panel):
 
 
 def _render_summary(result: "AnalysisResult", unit: str) -> str:
-    verdict, *lines = convert_text_unit(result.summary(), unit).split("\n")
+    verdict, *lines = result.summary(unit).split("\n")
     headline = render_element("p", "", verdict)
     if not result.converged:
         headline = render_element("p", "el-answer el-failed", "Partly blank") + headline

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from entropy_core.formatting import render_text
 from entropy_core.plotting.family import plot_correlations, plot_cross_entropy_history, plot_pearson_history
 from entropy_core.potts.training.settings import FitSettings
-from entropy_core.units import PER_NAT, convert_text_unit, format_estimate
+from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import (
     escape_text,
     format_effective_count,
@@ -182,7 +183,7 @@ def _render_result_card(view: FamilyView | None, unit: str, status: str) -> str:
         [
             render_heading(view.request.label),
             answer,
-            *(render_element("p", "el-decision", convert_text_unit(remark, unit)) for remark in remarks),
+            *(render_element("p", "el-decision", render_text(remark, unit)) for remark in remarks),
             render_definition_list(_list_details(view, unit)),
             render_note(
                 "S is that of the fitted model. Its error leaves out the dependence on the fit." * bool(result)
@@ -215,9 +216,7 @@ def _render_checks(view: FamilyView, unit: str) -> str:
     if not (fit := view.fit):
         return ""
     checks = view.entropy.checks if view.entropy else fit.checks
-    rows = [
-        (check.name, "passed" if check.passed else "failed", convert_text_unit(check.finding, unit)) for check in checks
-    ]
-    notes = [*fit.notes, *([view.samples.summary()] if view.samples else [])]
+    rows = [(check.name, "passed" if check.passed else "failed", render_text(check.finding, unit)) for check in checks]
+    notes = [*fit.notes, *([view.samples.summary(unit)] if view.samples else [])]
     table = render_table(("Check", "Result", "Finding"), rows)
-    return render_heading("Checks") + table + "".join(render_note(convert_text_unit(note, unit)) for note in notes)
+    return render_heading("Checks") + table + "".join(render_note(render_text(note, unit)) for note in notes)

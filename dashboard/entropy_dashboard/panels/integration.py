@@ -12,7 +12,6 @@ from entropy_core.io.results import format_result_files
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.results import EntropyResult, PathCurves
 from entropy_core.sampling.settings import Settings
-from entropy_core.units import convert_text_unit
 from entropy_dashboard.cards import escape_text, render_heading, render_snippet_card
 from entropy_dashboard.chain_cards import render_chain_card
 from entropy_dashboard.history_cards import render_history_card
@@ -274,7 +273,7 @@ class IntegrationPanel(Panel):
         if not run.number:
             return f"Preview · T = {run.temperature:g} · {run.short_title}"
         name = f"Runs {run.number} and {self.view.number}" if self.view.checked_run else f"Run {run.number}"
-        return convert_text_unit(f"{name} · {run.request.describe_settings()}", self.unit.value)
+        return f"{name} · {run.request.describe_settings(unit=self.unit.value)}"
 
     def _get_view_values(self) -> ControlValues:
         run, controls = self.view.primary_run, self.form.named_controls

@@ -8,6 +8,7 @@ import ipywidgets as widgets
 import numpy as np
 
 from entropy_core.errors import require_positive
+from entropy_core.formatting import render_text
 from entropy_core.io.conformations import write_conformation_rows
 from entropy_core.io.json_values import to_json_value
 from entropy_core.io.results import serialize_result
@@ -19,7 +20,7 @@ from entropy_core.lattice.walks import Fold
 from entropy_core.plotting.estimates import EstimateEntry, plot_estimates
 from entropy_core.plotting.polymers import plot_conformations, plot_density_of_states, plot_exact_entropy
 from entropy_core.plotting.style import Figure, build_placeholder_figure
-from entropy_core.units import PER_NAT, convert_text_unit, format_estimate
+from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import (
     format_effective_count,
     render_definition_list,
@@ -213,7 +214,7 @@ def _render_estimate_card(estimate: PolymerEstimate, unit: str) -> str:
     return (
         render_heading(f"By integration, at T = {estimate.temperature:g}")
         + answer
-        + "".join(render_note(convert_text_unit(note, unit)) for note in notes)
+        + "".join(render_note(render_text(note, unit)) for note in notes)
         + _render_reference(estimate.reference, title)
     )
 

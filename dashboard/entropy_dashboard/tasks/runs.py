@@ -15,6 +15,7 @@ from entropy_core.potts.options import EXAMPLES
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
+from entropy_core.units import PER_NAT
 from entropy_dashboard.tasks.chain_frames import ChainFrames
 from entropy_dashboard.tasks.problems import PolymerProblem, PreparedProblem, Problem
 from entropy_dashboard.tasks.progress import Task, TaskProgress
@@ -50,13 +51,13 @@ class RunRequest:
         }
         return self.problem.build_snippet(options)
 
-    def describe_settings(self, omitted_name: str = "", method: str | None = None) -> str:
+    def describe_settings(self, omitted_name: str = "", method: str | None = None, unit: str = "nats") -> str:
         """Name the model, the temperature, the method and the settings that affect the result."""
         method, values = method or self.method, asdict(self.settings)
         names = [] if method == "anneal" else [name for name in THETA_PATH_SETTINGS if values[name] is not None]
         settings = [f"{name} {values[name]:g}" for name in names if name != omitted_name]
         if len(names) < len(THETA_PATH_SETTINGS):
-            settings.append(f"tolerance {self.settings.tolerance:g} nats")
+            settings.append(f"tolerance {self.settings.tolerance * PER_NAT[unit]:.3g} {unit}")
         problem = [f"T = {self.temperature:g}", shorten_title(self.problem.title)]
         return " · ".join([*problem, *settings, METHOD_LABELS[method], f"seed {self.settings.seed}"])
 

@@ -38,6 +38,7 @@ from entropy_core.estimators.interval import Z_SCORE
 from entropy_core.estimators.result import EntropyInterval
 from entropy_core.estimators.sample import Sample, find_first_occurrences
 from entropy_core.estimators.survey import estimate_all
+from entropy_core.formatting import Message
 
 _MIN_INDEPENDENT_FRAMES, _MIN_FRAMES_PER_ANGLE = 200, 25
 _MAX_OVERLAP = 0.05
@@ -201,7 +202,7 @@ def _estimate_within_part(
     linear = fit_linear_coupling(dithered_basins, scores)
     nonlinear_information = estimate_nonlinear_coupling(dithered_basins, scores, cells)
     if nonlinear_information > _MAX_NONLINEAR_COUPLING:
-        problems.append(messages.NONLINEAR_COUPLING.format(information=nonlinear_information))
+        problems.append(Message(messages.NONLINEAR_COUPLING, information=nonlinear_information))
     second_order_variance = (parameter_count + linear.parameter_count) / (2 * frame_count**2)
     return _WithinPart(
         entropy - linear.mutual_information - nonlinear_information,

@@ -9,7 +9,8 @@ from scipy.constants import gas_constant
 from entropy_core.estimators.angles.basins import AngleBasins
 from entropy_core.estimators.result import EntropyInterval
 from entropy_core.estimators.sample import SampleSource
-from entropy_core.units import PER_NAT, convert_text_unit, format_estimate
+from entropy_core.formatting import render_text
+from entropy_core.units import PER_NAT, format_estimate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -138,7 +139,7 @@ class AngleEntropy:
         for name, entropy, overlap, basins in [("Angle", "Entropy", "Overlap", "Basins"), *self.list_angle_rows(unit)]:
             lines.append(f"{repr(name)[1:-1]:<14}{entropy:>12}{overlap:>9}  {basins}")
         lines += ["", *(f"{label:<28}{value}" for label, value in self.list_parts(unit)), ""]
-        lines += [convert_text_unit(message, unit) for message in self.notes + self.problems]
+        lines += [render_text(message, unit) for message in self.notes + self.problems]
         answer = f"Entropy: {self.format_value(unit)}" + f" = {self.format_molar_value()}" * bool(self.interval)
         return "\n".join([*lines, answer if self.reliable else f"No estimate is reliable. {answer}"])
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind
 from entropy_core.inference.basins import cluster_chains
 from entropy_core.inference.diagnostics import find_outliers
 from entropy_core.inference.mixing import StateWindows
@@ -13,7 +14,6 @@ from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.equilibration import EquilibrationConfig, Equilibrium, Measurement, equilibrate_chains
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem, InitialStates, observe_energy
-from entropy_core.sampling.results import Check
 from entropy_core.sampling.switching import Schedule
 
 
@@ -139,10 +139,10 @@ def _cool_until_diverse(
 def _check_search(driver: Driver, population: CooledPopulation, max_level: int, config: ExplorationConfig) -> Check:
     """Cooling must keep enough ancestors, or on a landscape that is not rugged have reached its last level."""
     count, size = population.genealogy.ancestor_count, len(population.trajectories.states)
-    finding = f"a cooled population of {size:,} chains descends from {count:.0f} of them"
     is_complete = max_level < config.max_cooling_level and size == config.initial_population_size << max_level
-    if is_complete or count >= config.min_ancestor_count:
-        return Check("Search", True, finding, "")
-    next_level_sweep_count = 4 * size * population.schedule.total
-    remedy = driver.describe_required_time(2 * next_level_sweep_count / config.cooling_time_fraction)
-    return Check("Search", False, f"{finding}, where {config.min_ancestor_count:g} are needed", remedy)
+    has_passed, next_level_sweep_count = (
+        is_complete or count >= config.min_ancestor_count,
+        4 * size * population.schedule.total,
+    )
+    seconds = driver.estimate_required_seconds(2 * next_level_sweep_count / config.cooling_time_fraction)
+    return Check(CheckKind.SEARCH, has_passed, count, config.min_ancestor_count, {"chain_count": size}, seconds)

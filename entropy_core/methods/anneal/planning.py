@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind
 from entropy_core.inference.allocation import allocate_sweeps_evenly
 from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.methods.anneal.exploration import Exploration
@@ -14,7 +15,6 @@ from entropy_core.methods.anneal.probes import BasinProbes, create_basin_probes
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem, Mixture
-from entropy_core.sampling.results import Check
 from entropy_core.sampling.switching import Schedule
 
 
@@ -133,15 +133,14 @@ def _finish_plan(driver: Driver, pilot: Pilot, config: AnnealConfig) -> CheckedP
     total, has_passed = pilot.plan.schedule.total, _has_passed(pilot, config.pilot)
     factor = max(pilot.log_weight_variance / config.pilot.target_log_weight_variance, 1) if has_passed else 1
     sweep_budget = driver.budget.estimate_sweep_budget(2 * config.initial_chain_count)
-    if not pilot.reaches_all_basins:
-        finding = "forward chains do not reach every basin that was found"
-    else:
-        allowed = config.pilot.max_log_weight_variance
-        finding = (
-            f"the pilot run's log-weight variance is {pilot.log_weight_variance:.1f}, where {allowed:g} is allowed"
-        )
     # Each of two replicates needs pilot runs and production at the predicted length.
     required_sweep_count = 2 * config.initial_chain_count * total * max(pilot.dissipation, 2)
-    check = Check("Reach", has_passed, finding, driver.describe_required_time(required_sweep_count))
+    check = Check(
+        CheckKind.PILOT_VARIANCE if pilot.reaches_all_basins else CheckKind.BASIN_REACH,
+        has_passed,
+        pilot.log_weight_variance,
+        config.pilot.max_log_weight_variance,
+        required_seconds=driver.estimate_required_seconds(required_sweep_count),
+    )
     plan = pilot.resize_plan(min(max(total * factor, config.min_sweep_count), max(sweep_budget, total)))
     return CheckedPlan(plan, pilot.probed, check)

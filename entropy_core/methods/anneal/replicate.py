@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind
 from entropy_core.inference.allocation import compute_growth
 from entropy_core.inference.diagnostics import Z_THRESHOLD
 from entropy_core.inference.tails import MAX_PARETO_SHAPE, estimate_pareto_shape
@@ -16,7 +17,7 @@ from entropy_core.methods.anneal.production import WeightedChains, anneal_chains
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem
-from entropy_core.sampling.results import Check, Draws, EntropyResult
+from entropy_core.sampling.results import Draws, EntropyResult
 from entropy_core.sampling.settings import MAX_CHAINS
 
 _MIN_MEASURED_SWEEPS = 32
@@ -125,24 +126,22 @@ class Replicate:
     def check_drift(self) -> Check:
         changes = self.chains.energies - self.chains.initial_energies
         drift, error = self.chains.sample.compute_mean(changes), self.chains.sample.compute_error(changes)
-        finding = f"the weighted energy changed by {drift:+.3f} ± {error:.3f} nats after annealing"
-        return Check("Drift", abs(drift) <= Z_THRESHOLD * error, finding, "Raise time_limit.")
+        limit = Z_THRESHOLD * error
+        return Check(CheckKind.ENERGY_DRIFT, abs(drift) <= limit, abs(drift), limit, {"drift": (drift, error)})
 
     def _check_weights(self, driver: Driver, config: AnnealConfig) -> Check:
         size = self.chains.sample.effective_sample_size
         # A run that time has ended above its tolerance is judged by the error that it reports.
         required = self.compute_required_sample_size(max(driver.settings.tolerance, self.entropy_error), config)
-        finding = f"the effective sample size is {size:,.0f}, where {required:,.0f} is needed"
-        remedy = driver.describe_required_time(driver.budget.sweep_count * required / size)
-        return Check("Weights", size >= required, finding, remedy)
+        seconds = driver.estimate_required_seconds(driver.budget.sweep_count * required / size)
+        return Check(CheckKind.WEIGHTS, size >= required, size, required, required_seconds=seconds)
 
     def _check_tails(self, driver: Driver, config: AnnealConfig) -> Check:
         max_influence = float(np.abs(self.influences).max())
-        is_harmless = self.pareto_shape <= MAX_PARETO_SHAPE or max_influence <= config.max_tail_influence
-        finding = (
-            f"the chains' influences have a Pareto k̂ of {self.pareto_shape:.2f}, and reach {max_influence:.3f} nats"
-        )
-        return Check("Tails", is_harmless, finding, driver.describe_required_time(driver.budget.sweep_count))
+        limit, details = config.max_tail_influence, {"pareto_shape": self.pareto_shape}
+        has_bounded_influence = self.pareto_shape <= MAX_PARETO_SHAPE or max_influence <= limit
+        seconds = driver.estimate_required_seconds(driver.budget.sweep_count)
+        return Check(CheckKind.TAILS, has_bounded_influence, max_influence, limit, details, seconds)
 
 
 def run_replicate(

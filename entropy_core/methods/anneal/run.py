@@ -6,19 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, select_failed
 from entropy_core.methods.anneal.config import AnnealConfig
 from entropy_core.methods.anneal.replicate import Replicate, compute_size_ratio, extend_replicate, run_replicate
-from entropy_core.methods.checks import MISSED_BASIN_REMEDY, check_lower_bounds, check_replicates
+from entropy_core.methods.checks import check_lower_bounds, check_replicates
 from entropy_core.methods.screening import screen_known_states
 from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem
-from entropy_core.sampling.results import Check, Draws, EntropyResult, RunningEstimate
+from entropy_core.sampling.results import Draws, EntropyResult, RunningEstimate
 
 DEFAULT_CONFIG = AnnealConfig()
 _MAX_BOUNDED_BASINS = 16  # of each replicate, by increasing energy
-_RETRIED_CHECKS = {"Drift", "Replicates", "Basins", "Bounds"}
+_RETRIED_CHECKS = {CheckKind.ENERGY_DRIFT, CheckKind.REPLICATES, CheckKind.COMMON_BASINS, CheckKind.BOUNDS}
 """These show that a basin was missed or left too late. The others show only a lack of time."""
 
 
@@ -41,7 +42,7 @@ def run_annealing(
             sweeps_before = driver.budget.sweep_count
             estimates = result.estimates if result else ()
             result, replicates = yield from _run_attempt(driver, system, extra_states, estimates, config)
-            failed = {check.name for check in result.checks if not check.passed}
+            failed = {check.kind for check in select_failed(result.checks)}
             has_time = driver.budget.estimate_sweep_budget(driver.budget.sweep_count - sweeps_before) >= 1
             if not (failed and failed <= _RETRIED_CHECKS and has_time):
                 break
@@ -92,7 +93,7 @@ def _choose_extension(
     result: EntropyResult, replicates: list[Replicate], config: AnnealConfig
 ) -> tuple[int, float] | None:
     """Return the replicate to extend and the factor by which its error should fall, or None to stop."""
-    if any(not check.passed and check.name not in ("Weights", "Tails") for check in result.checks):
+    if any(check.kind not in (CheckKind.WEIGHTS, CheckKind.TAILS) for check in select_failed(result.checks)):
         return None
     errors = [replicate.entropy_error for replicate in replicates]
     size_ratios = [compute_size_ratio(replicate, result.settings.tolerance, config) for replicate in replicates]
@@ -107,14 +108,8 @@ def _check_common_basins(first: Replicate, second: Replicate, config: AnnealConf
     """A light basin that one replicate missed can bias their mean without separating them by many standard errors."""
     ratio = config.min_basin_weight_ratio
     effect = abs(first.compute_missed_effect(second, ratio) - second.compute_missed_effect(first, ratio))
-    has_passed = effect <= max(first.entropy_error, second.entropy_error)
-    finding = f"basins that only one replicate has sampled move it by {effect:.2f} nats"
-    return Check(
-        "Basins",
-        has_passed,
-        "both replicates have each basin that matters" if has_passed else finding,
-        MISSED_BASIN_REMEDY,
-    )
+    limit = max(first.entropy_error, second.entropy_error)
+    return Check(CheckKind.COMMON_BASINS, effect <= limit, effect, limit)
 
 
 def _average_results(first: EntropyResult, second: EntropyResult, basin_check: Check) -> EntropyResult:

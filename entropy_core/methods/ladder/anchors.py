@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, Remedy, select_failed
 from entropy_core.inference.reweighting import LadderSample, compute_jackknife_error
 from entropy_core.methods.anneal.run import run_annealing
 from entropy_core.methods.ladder.populations import Populations, measure_populations
@@ -14,7 +15,7 @@ from entropy_core.methods.screening import screen_known_states
 from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem, SweepFunction
-from entropy_core.sampling.results import Check, EntropyResult
+from entropy_core.sampling.results import EntropyResult
 
 _READING_COUNT, _STRIDE = 8, 4
 _SHARED_STATES_PER_POPULATION = 1
@@ -73,14 +74,15 @@ def run_anchor(run: StagedRun, family: EnsembleFamily, theta: float, neighbours:
             )
         except TimeLimitError:
             result = driver.create_timeout_result("anneal")
-    if failed := next((check for check in result.checks if not check.passed), None):
-        finding = "it did not finish in its part of the time limit" if failed.name == "Time" else failed.finding
-        remedy = "Raise time_limit, or give the alignment."
-        return Anchor(theta, Check(name, False, finding, remedy), driver.budget.sweep_count)
+    details = {"location": family.format_theta(theta), "check_count": len(result.checks)}
+    if causes := select_failed(result.checks)[:1]:
+        kind = CheckKind.ANCHOR_TIME if causes[0].kind is CheckKind.TIME else CheckKind.ANCHOR
+        check = Check(kind, False, details=details, advice=Remedy.MORE_TIME_OR_ALIGNMENT, causes=causes)
+        return Anchor(theta, check, driver.budget.sweep_count)
     assert result.draws
     populations = Populations.from_draws(theta, result.draws.states[-1], result.draws.weights, result.log_z)
     anchor = yield from measure_anchor(run, family, populations, result.log_z_error, theta)
-    check = Check(name, True, f"all {len(result.checks)} checks passed", "")
+    check = Check(CheckKind.ANCHOR, True, details=details)
     return anchor._replace(check=check, sweep_count=driver.budget.sweep_count, result=result)
 
 
@@ -96,4 +98,5 @@ def measure_anchor(
     sample = LadderSample([readings])
     jackknife_error = compute_jackknife_error(sample.compute_moments(theta).log_z)
     confirmed = ConfirmedSample(theta, theta, sample, math.sqrt(max(log_z_error**2 - jackknife_error**2, 0)))
-    return Anchor(theta, Check(name, True, "ln Z is exact", ""), driver.budget.sweep_count, populations, confirmed)
+    check = Check(CheckKind.EXACT_ANCHOR, True, details={"location": family.format_theta(theta)})
+    return Anchor(theta, check, driver.budget.sweep_count, populations, confirmed)

@@ -5,12 +5,13 @@ must arrive at the values of the anchor that it did not start from.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind
 from entropy_core.inference.diagnostics import Z_THRESHOLD, compute_error_floor
 from entropy_core.inference.reweighting import LadderSample, Moments, Readings, compute_jackknife_error
 from entropy_core.methods.ladder.anchors import Anchor, ConfirmedSample, EnsembleFamily
@@ -18,7 +19,6 @@ from entropy_core.methods.ladder.populations import anneal_populations
 from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.progress import Running
-from entropy_core.sampling.results import Check
 
 _INITIAL_CHAIN_COUNT, _INITIAL_STRIDE = 32, 2
 """Chains per population, and sweeps per reading. Each further round doubles both."""
@@ -49,14 +49,14 @@ def cross_interval(
     assert low.populations and high.populations
     name = f"Populations between {family.format_theta(low.theta)} and {family.format_theta(high.theta)}"
     system, run_sweeps = family.create_sweep_function(max(low.theta, high.theta, key=abs))
-    timeout = Check(name, False, "they did not finish in their part of the time limit", "Raise time_limit.")
-    interval = Interval(low.theta, high.theta, timeout)
+    ends = {"low": family.format_theta(low.theta), "high": family.format_theta(high.theta)}
+    interval = Interval(low.theta, high.theta, Check(CheckKind.INTERVAL_TIME, False, details=ends))
     with run.start_stage(name, system) as driver, suppress(TimeLimitError):
         for level in range(_MAX_ROUND_COUNT):
             sizes, sweeps_before = (_INITIAL_CHAIN_COUNT << level, _INITIAL_STRIDE << level), driver.budget.sweep_count
             forward = yield from anneal_populations(driver, run_sweeps, low.populations, high.theta, *sizes)
             reverse = yield from anneal_populations(driver, run_sweeps, high.populations, low.theta, *sizes)
-            interval, z_score = _evaluate_round(name, family, low, high, forward, reverse, needs_entropy)
+            interval, z_score = _evaluate_round(ends, family, low, high, forward, reverse, needs_entropy)
             next_cost = 4 * (driver.budget.sweep_count - sweeps_before)
             if (
                 interval.error <= run.settings.tolerance
@@ -70,7 +70,7 @@ def cross_interval(
 
 
 def _evaluate_round(
-    name: str,
+    ends: Mapping[str, str],
     family: EnsembleFamily,
     low: Anchor,
     high: Anchor,
@@ -92,16 +92,8 @@ def _evaluate_round(
     log_z_error = math.hypot(low.confirmed.log_z_error, high.confirmed.log_z_error)
     z_score = _compute_max_z_score(pairs, np.abs(thetas).max(), log_z_error)
     deviation = max(rung.population_log_z.std(ddof=1) for rung in (*forward, *reverse))
-    finding = (
-        f"the two directions and the anchors differ by up to {z_score:.1f} standard errors, and ln Z varies by "
-        f"{deviation:.2f} nats between populations"
-    )
-    check = Check(
-        name,
-        bool(z_score <= Z_THRESHOLD and deviation <= _MAX_LOG_Z_DEVIATION),
-        finding,
-        "This is typical of a first-order transition. Otherwise, lower the tolerance.",
-    )
+    has_passed = z_score <= Z_THRESHOLD and deviation <= _MAX_LOG_Z_DEVIATION
+    check = Check(CheckKind.INTERVAL, has_passed, z_score, Z_THRESHOLD, {**ends, "deviation": deviation})
     if not check.passed:
         return Interval(low.theta, high.theta, check), z_score
     # The directions count equally: one that missed a rare phase would have the smaller error.

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check
 from entropy_core.inference.reweighting import Moments, compute_jackknife_error
 from entropy_core.methods.ladder.anchors import Anchor, ConfirmedSample, EnsembleFamily, run_anchor
 from entropy_core.methods.ladder.intervals import Interval, cross_interval
 from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.sampling.progress import Running
-from entropy_core.sampling.results import Check
 
 MAX_RESERVED_STAGES = 8  # bisections for which earlier stages leave time
 _MAX_ERROR_RATIO = 2.0  # to the tolerance; beyond it, an interval that holds requested points is bisected

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, Remedy
 from entropy_core.methods.theta.config import ThetaConfig
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.equilibration import EquilibrationConfig, Equilibrium, Measurement, equilibrate_chains
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import InitialStates, SweepTrace, TiltedSystem
-from entropy_core.sampling.results import Check, SearchStep
+from entropy_core.sampling.results import SearchStep
 from entropy_core.sampling.settings import MAX_THETA
 
 
@@ -25,8 +26,8 @@ def measure_mean_energy(
         observe=lambda trace, _: (trace.energy[1:], trace.affinity[1:]),
         observable_names=("energy", "identity"),
         compute_error_ratio=lambda _, error: error / (config.energy_error_fraction * settings.tolerance),
-        location="at θ = 0",
-        remedy="Raise nsweeps_zero. If that does not help, chains are trapped in separate basins, such as subfamilies.",
+        location="θ = 0",
+        remedy=Remedy.MORE_ZERO_SWEEPS,
     )
     stopping = EquilibrationConfig(
         config.max_stalled_sweeps,
@@ -81,8 +82,8 @@ def measure_target_fraction(
         observe=partial(_observe_target, system.sites),
         observable_names=("target fraction", "identity"),
         compute_error_ratio=lambda mean, error: error / mean / required_error if mean else 0,
-        location="at theta_max",
-        remedy="Raise nsweeps_theta or theta_max.",
+        location="theta_max",
+        remedy=Remedy.MORE_TARGET_SWEEPS,
     )
     stopping = EquilibrationConfig(config.max_stalled_sweeps, settings.nsweeps_theta, config.max_unmixed_sweeps)
     initial = InitialStates(states, np.where(starts_at_target, "target", "θ = 0"))
@@ -92,20 +93,19 @@ def measure_target_fraction(
 
 def check_efficiency(energy: Equilibrium, site_count: int, config: ThetaConfig) -> tuple[Check, ...]:
     """Return a failed check if the mean energy would take too long, and otherwise nothing."""
-    if energy.asymptotic_variance <= config.max_variance_per_site * site_count:
+    limit = config.max_variance_per_site * site_count
+    if energy.asymptotic_variance <= limit:
         return ()
-    finding = f"the energy decorrelates slowly: {energy.sweep_count:,} sweeps leave an error of {energy.error:.2f} nats"
-    return (Check("Efficiency", False, finding, "Use the method anneal."),)
+    details = {"sweep_count": energy.sweep_count, "error": energy.error}
+    return (Check(CheckKind.EFFICIENCY, False, energy.asymptotic_variance, limit, details),)
 
 
 def check_target_fraction(fraction: Equilibrium, theta_max: float, config: ThetaConfig) -> Check:
-    is_large_enough = fraction.mean >= config.min_target_fraction / 4
-    return Check(
-        "Target",
-        is_large_enough and fraction.error**2 * config.min_target_count <= fraction.mean**2,
-        f"{fraction.mean:.1%} ± {fraction.error:.1%} of the chains equal the target at θ = {theta_max:.3g}",
-        "Raise nsweeps_theta or nchains." if is_large_enough else "Raise theta_max, or choose a more typical target.",
-    )
+    min_fraction = config.min_target_fraction / 4
+    limit = max(min_fraction, fraction.error * math.sqrt(config.min_target_count))
+    details = {"error": fraction.error, "theta": theta_max}
+    advice = Remedy.HIGHER_THETA_MAX if fraction.mean < min_fraction else None
+    return Check(CheckKind.TARGET_FRACTION, fraction.mean >= limit, fraction.mean, limit, details, advice=advice)
 
 
 def _observe_target(site_count: int, trace: SweepTrace, _: slice) -> tuple[np.ndarray, np.ndarray]:

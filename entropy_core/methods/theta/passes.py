@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, Remedy
 from entropy_core.inference.bar import BarResult, compute_bar, compute_minh_adib_estimates
 from entropy_core.inference.diagnostics import Z_THRESHOLD
 from entropy_core.methods.theta.config import ThetaConfig
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import SweepFunction
-from entropy_core.sampling.results import Check, PathCurves
+from entropy_core.sampling.results import PathCurves
 from entropy_core.sampling.switching import Schedule, Trajectories, run_switching_protocol
 
 
@@ -80,27 +81,19 @@ def run_pass(driver: Driver, run_sweeps: SweepFunction, endpoints: Endpoints, sc
 
 
 def check_pass(completed: Pass, config: ThetaConfig) -> tuple[Check, Check]:
-    overlap, z_score = completed.bar.overlap, completed.bar.crooks_z_score
+    chain_count, required_count, z_score = (
+        4 * completed.bar.overlap,
+        4 * config.min_overlap,
+        completed.bar.crooks_z_score,
+    )
+    details, advice = {"dissipation": completed.dissipation}, None
     if len(completed.forward.states) < 3 * config.min_overlap:
-        remedy = "Raise nchains to 64 or more."
+        advice = Remedy.MORE_CHAINS
     elif completed.discretisation_fraction > 0.5:
-        remedy = "The pass is too short: raise nsteps or nsweeps."
-    else:
-        remedy = "Raise nsweeps or nchains."
+        advice = Remedy.LONGER_PASS
     return (
-        Check(
-            "Overlap",
-            overlap >= config.min_overlap,
-            f"the two directions are {completed.dissipation:z.2f} nats apart and overlap by {4 * overlap:.0f} chains, "
-            f"where {4 * config.min_overlap:.0f} are needed",
-            remedy,
-        ),
-        Check(
-            "Reversibility",
-            z_score <= Z_THRESHOLD,
-            f"the two directions' works are {z_score:.1f} standard errors from Crooks's relation",
-            "Raise nsweeps_zero and nsweeps_theta.",
-        ),
+        Check(CheckKind.OVERLAP, chain_count >= required_count, chain_count, required_count, details, advice=advice),
+        Check(CheckKind.REVERSIBILITY, z_score <= Z_THRESHOLD, z_score, Z_THRESHOLD),
     )
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, describe_failures
+from entropy_core.formatting import Message, convert_unit, join_text
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.statistics import Agreement
 from entropy_core.potts.training.settings import FitSettings
-from entropy_core.sampling.results import Check, describe_failures
-from entropy_core.units import convert_text_unit, format_estimate
 
 
 class EpochRecord(NamedTuple):
@@ -96,7 +96,7 @@ class FitResult:
     def verdict(self) -> str:
         if self.converged:
             return f"The fit converged: all {len(self.checks)} checks passed."
-        return " ".join(["The fit has not converged.", *describe_failures(self.checks)])
+        return join_text(" ", ["The fit has not converged.", *describe_failures(self.checks)])
 
     def describe_alignment(self) -> list[str]:
         """Return the lines of the report that compare the model with the alignment, in nats."""
@@ -104,17 +104,21 @@ class FitResult:
             f"Alignment: {self.sequence_count:,} sequences of {self.model.length} sites, "
             f"M_eff = {self.effective_sequence_count:,.1f}",
             f"Pearson correlation of Cᵢⱼ: {self.pearson:.3f}, on {len(self.chains):,} fresh chains",
-            f"Independent sites with the alignment's reweighted frequencies: {self.profile_entropy:.2f} nats",
+            Message(
+                "Independent sites with the alignment's reweighted frequencies: {entropy:.2f nats}",
+                entropy=self.profile_entropy,
+            ),
         ]
         if not math.isnan(self.validation_cross_entropy):
-            estimate = format_estimate(self.validation_cross_entropy, self.validation_cross_entropy_error)
-            lines.append(f"Cross-entropy on {self.held_out_cluster_count:,} held-out clusters: {estimate}")
+            estimate = self.validation_cross_entropy, self.validation_cross_entropy_error
+            template = "Cross-entropy on {count:,} held-out clusters: {estimate:nats}"
+            lines.append(Message(template, count=self.held_out_cluster_count, estimate=estimate))
         return lines
 
     def summary(self, unit: str = "nats") -> str:
         """Return the report, in "nats" or "bits"."""
         cost = f"Fit: {self.step_count:,} gradient steps, {self.seconds:.1f} s"
-        return convert_text_unit("\n".join([self.verdict, *self.describe_alignment(), cost, *self.notes]), unit)
+        return convert_unit(join_text("\n", [self.verdict, *self.describe_alignment(), cost, *self.notes]), unit)
 
     def __repr__(self) -> str:
         return self.summary()

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.reweighting import iterate_reweighting
 from entropy_core.potts.statistics import compute_frequencies, compute_profile_entropy
@@ -20,7 +21,6 @@ from entropy_core.potts.training.settings import FitSettings
 from entropy_core.potts.training.stopping import StoppingRule, compute_required_pearson, get_epoch_step_count
 from entropy_core.potts.training.verification import Verification, verify_model
 from entropy_core.sampling.progress import Running
-from entropy_core.sampling.results import Check
 
 Value = TypeVar("Value")
 Fitting: TypeAlias = Generator[FitSnapshot, None, Value]
@@ -178,14 +178,13 @@ class _Fit:
         model, annealing = verification.model, verification.annealing
         rows, held_out = self._data.rows, self._data.held_out_rows
         energy, energy_error = held_out.estimate_mean(model.energies(held_out.states)) if held_out else (math.nan,) * 2
-        outcome = "it stopped by its own rule" if has_finished else "the time limit ended it"
-        finding = f"{outcome} after {state.history[-1].step_count:,} steps"
+        training_check = Check(CheckKind.TRAINING, has_finished, details={"step_count": state.history[-1].step_count})
         return FitResult(
             model=model,
             chains=verification.chains,
             alignment=rows.states,
             agreement=verification.agreement,
-            checks=(Check("Training", has_finished, finding, "Raise time_limit, and resume."), *verification.checks),
+            checks=(training_check, *verification.checks),
             settings=self._settings,
             sequence_count=len(rows.states),
             effective_sequence_count=rows.effective_count,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind, select_failed
 from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.potts.equilibrium import advance_chains, anneal_weighted_chains, create_driver, resample_rows
 from entropy_core.potts.model import PottsModel
@@ -13,7 +14,7 @@ from entropy_core.potts.statistics import Agreement, Moments, compare_moments, c
 from entropy_core.potts.training.data import TrainingData
 from entropy_core.potts.training.settings import FRESH_CHAIN_COUNT
 from entropy_core.sampling.progress import Running
-from entropy_core.sampling.results import Check, EntropyResult
+from entropy_core.sampling.results import EntropyResult
 
 _ANNEAL_CONFIG = AnnealConfig(
     pilot=PilotConfig(max_probe_influence=500.0, log_negligible_entropy=-3.0), max_tail_influence=1.0
@@ -78,11 +79,7 @@ def _choose_sample_size(data: TrainingData, required_pearson: float) -> int:
 
 
 def _check_equilibrium(annealing: EntropyResult) -> Check:
-    failures = "; ".join(check.finding for check in annealing.checks if not check.passed)
-    finding = (
-        f"annealing did not equilibrate the fresh chains ({failures})" if failures else "annealing passed its checks"
-    )
-    return Check("Equilibrium", annealing.converged, finding, "Raise time_limit, and resume.")
+    return Check(CheckKind.FIT_EQUILIBRIUM, annealing.converged, causes=select_failed(annealing.checks))
 
 
 def _check_frequencies(agreement: Agreement, data: TrainingData) -> Check:
@@ -93,10 +90,8 @@ def _check_frequencies(agreement: Agreement, data: TrainingData) -> Check:
         math.sqrt(np.mean(frequencies * (1 - frequencies)) * relative_variance),
         agreement.frequency_rms_error,
     )
-    finding = f"those of fresh chains differ from the alignment's by {error:.4f} (RMS), and the limit is {limit:.4f}"
-    return Check("Frequencies", error <= limit, finding, "Fit each subfamily separately.")
+    return Check(CheckKind.FREQUENCIES, error <= limit, error, limit)
 
 
 def _check_pearson(agreement: Agreement, required: float) -> Check:
-    finding = f"fresh chains reach a Pearson correlation of {agreement.pearson:.4f}, where {required:.4g} is needed"
-    return Check("Correlations", agreement.pearson >= required, finding, "Try another seed, or a lower target.")
+    return Check(CheckKind.CORRELATIONS, agreement.pearson >= required, agreement.pearson, required)
