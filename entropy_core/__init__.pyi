@@ -99,6 +99,8 @@ from .potts.examples import example as example
 from .potts.model import PottsModel as PottsModel
 from .potts.training.results import FitResult as FitResult
 from .potts.training.results import FitSnapshot as FitSnapshot
+from .progress import Phase as Phase
+from .progress import Progress as Progress
 from .sampling.conformance import check_system as check_system
 from .sampling.progress import Snapshot as Snapshot
 from .sampling.protocols import InitialStates as InitialStates

@@ -16,6 +16,7 @@ from entropy_core.methods.registry import require_method, run_method
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
 from entropy_core.potts.profiles import estimate_independent_entropy
+from entropy_core.progress import Phase
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
@@ -205,8 +206,16 @@ def _add_constraint_probability(
     time_limit = max(result.settings.time_limit - result.seconds, _MIN_TIME_LIMIT)
     settings = replace(result.settings, time_limit=time_limit, seed=(result.settings.seed + 1) % 2**64)
     for snapshot in run_method(method, create_unconstrained(), settings):
-        phase, elapsed = f"Without constraints: {snapshot.phase}", result.seconds + snapshot.elapsed
-        yield replace(last, phase=phase, elapsed=elapsed, seconds_left=snapshot.seconds_left, result=None)
+        elapsed = result.seconds + snapshot.elapsed
+        yield replace(
+            last,
+            stage=Phase.UNCONSTRAINED,
+            phase=snapshot.phase,
+            details=snapshot.details,
+            elapsed=elapsed,
+            seconds_left=snapshot.seconds_left,
+            result=None,
+        )
     reference = cast(EntropyResult, snapshot.result)
     note = Message(_UNKNOWN_PROBABILITY_NOTE, verdict=reference.verdict)
     if reference.converged:

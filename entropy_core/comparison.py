@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from entropy_core.errors import InputError, require_integer, require_positive
 from entropy_core.estimators.grouping import MAX_GROUPS
 from entropy_core.estimators.sample import Sample
 from entropy_core.estimators.survey import estimate_all
-from entropy_core.lattice.conformations import MAX_SAMPLES
+from entropy_core.lattice.conformations import MAX_SAMPLES, Conformations
 from entropy_core.lattice.ensemble import Ensemble, enumeration
 from entropy_core.lattice.monte_carlo import MonteCarloProgress, PolymerEstimate, estimation
 from entropy_core.lattice.polymer import Polymer, get_energy_index
 from entropy_core.lattice.walks import get_move_count
 from entropy_core.methods.theta.path import theta_path
 from entropy_core.potts.model import PottsModel
+from entropy_core.progress import Phase, Progress, Working, map_progress
 from entropy_core.sampling.protocols import TiltedSystem
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
@@ -87,23 +88,12 @@ class ComparisonRow(NamedTuple):
     exact_error: float = 0.0
 
 
-@dataclass(frozen=True)
-class ComparisonProgress:
-    """A snapshot of a comparison.
+@dataclass(frozen=True, eq=False)
+class ComparisonProgress(Progress[None]):
+    """The `Progress` that `comparing` yields."""
 
-    Attributes
-    ----------
-    phase : str
-        Description of the current step.
-    fraction : float
-        Completed fraction of the work.
-    rows : tuple of ComparisonRow
-        The completed rows, in nats.
-    """
-
-    phase: str
-    fraction: float
-    rows: tuple[ComparisonRow, ...] = field(repr=False)
+    rows: tuple[ComparisonRow, ...] = field(default=(), repr=False)
+    """The completed rows, in nats."""
 
     def table(self, unit: str = "nats") -> "pd.DataFrame":
         """Convert the completed rows to a table.
@@ -130,7 +120,7 @@ class Baseline(NamedTuple):
     state_count: int
     entropy: float
     error: float
-    draw_samples: Callable[[int, int], tuple[np.ndarray, np.ndarray]]
+    draw_samples: Callable[[int, int], Working[tuple[np.ndarray, np.ndarray]]]
     """From a size and a seed, the labels and energies of independent samples."""
     create_system: Callable[[], TiltedSystem] | None = None
     """None if the θ path has already been run."""
@@ -232,10 +222,14 @@ def comparing(
     estimate_all(Sample.from_counts([16, 8, 4, 2, 1], range(5)), temperature=1)
     rows: tuple[ComparisonRow, ...] = ()
     completed_steps, step_count = 0, len(temperatures) * repeats * (len(sizes) + bool(theta))
+
+    def create_progress(inner: Progress[Any], **details: Any) -> ComparisonProgress:
+        return ComparisonProgress(inner.phase, details, completed_fraction=completed_steps / step_count, rows=rows)
+
     for temperature in temperatures:
         if isinstance(solved, Polymer | PolymerEstimate):
             for progress in _integrate_source(solved, energy, temperature, settings, theta):
-                yield ComparisonProgress(f"T = {temperature:g}, {progress.phase}", completed_steps / step_count, rows)
+                yield create_progress(progress, temperature=temperature)
             assert progress.result is not None
             baseline = create_baseline(progress.result, energy, temperature)
         else:
@@ -243,8 +237,9 @@ def comparing(
         for size in sizes:
             outcomes: dict[_MethodKey, list[_Outcome]] = defaultdict(list)
             for sample_seed in _derive_sample_seeds(seed, size, temperature, repeats):
-                yield ComparisonProgress(f"T = {temperature:g}, N = {size:,}", completed_steps / step_count, rows)
-                sample = Sample.from_states(*baseline.draw_samples(size, sample_seed), independent=True)
+                convert_progress = partial(create_progress, temperature=temperature, sample_size=size)
+                draws = yield from map_progress(baseline.draw_samples(size, sample_seed), convert_progress)
+                sample = Sample.from_states(*draws, independent=True)
                 for estimate in estimate_all(sample, baseline.state_count, temperature, groups).estimates:
                     key = _MethodKey(estimate.method, getattr(estimate, "groups", None), estimate.name)
                     outcomes[key].append(
@@ -255,14 +250,14 @@ def comparing(
         if theta:
             result = baseline.theta_result
             for snapshot in theta_path(baseline.create_system(), settings) if baseline.create_system else ():
-                yield ComparisonProgress(f"T = {temperature:g}, θ path", completed_steps / step_count, rows)
+                yield create_progress(snapshot, temperature=temperature)
                 result = snapshot.result
             if result:
                 key = _MethodKey("theta", None, "θ path")
                 outcome = _Outcome(result.entropy, result.entropy_error, result.converged, result.seconds)
                 rows += (_summarize_outcomes(temperature, None, key, baseline, [outcome]),)
             completed_steps += repeats
-    yield ComparisonProgress("Done", 1.0, rows)
+    yield ComparisonProgress(Phase.DONE, completed_fraction=1.0, rows=rows)
 
 
 def _enumerate_source(
@@ -271,7 +266,7 @@ def _enumerate_source(
     """Return `source` itself if it is already solved, or is a polymer that cannot be enumerated."""
     if isinstance(source, Polymer) and source.is_enumerable:
         for progress in enumeration(source):
-            yield ComparisonProgress(progress.phase, 0.0, ())
+            yield ComparisonProgress(progress.phase, completed_fraction=0.0)
             source = progress.result or source
     if isinstance(source, Polymer | Ensemble | PolymerEstimate):
         return source
@@ -290,7 +285,7 @@ def _integrate_source(
     if isinstance(source, Polymer):
         return estimation(source, energy, temperature, settings, theta=theta)
     if (source.energy, source.temperature) == (energy, temperature):
-        return iter([MonteCarloProgress("Done", 1.0, 0.0, source)])
+        return iter([MonteCarloProgress(Phase.DONE, result=source)])
     return estimation(source.polymer, energy, temperature, settings, theta=theta)
 
 
@@ -298,22 +293,23 @@ def create_baseline(
     solved: "Ensemble | PolymerEstimate | EnumeratedPotts", energy: str, temperature: float
 ) -> Baseline:
     """Return the baseline at `temperature`. A `PolymerEstimate` must be of this `energy` and `temperature`."""
+
+    def draw_samples(size: int, seed: int) -> Working[tuple[np.ndarray, np.ndarray]]:
+        yield Progress(Phase.DRAWING)
+        if isinstance(solved, PolymerEstimate):
+            for progress in solved.iterate_sampling(size, seed):
+                yield progress.convert(Progress)
+            samples = cast(Conformations, progress.result)
+        elif isinstance(solved, Ensemble):
+            samples = solved.sample(size, energy, temperature, seed)
+        else:
+            return solved.sample(size, temperature, seed)
+        return samples.labels, samples.energies
+
     if not isinstance(solved, Ensemble | PolymerEstimate):
         return Baseline(
-            solved.count,
-            solved.entropy(temperature),
-            0.0,
-            lambda size, seed: solved.sample(size, temperature, seed),
-            partial(solved.system, temperature),
+            solved.count, solved.entropy(temperature), 0.0, draw_samples, partial(solved.system, temperature)
         )
-
-    def draw_samples(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        samples = (
-            solved.sample(size, energy, temperature, seed)
-            if isinstance(solved, Ensemble)
-            else solved.sample(size, seed)
-        )
-        return samples.labels, samples.energies
 
     if isinstance(solved, Ensemble):
         entropy = solved.thermodynamics(energy, temperature).entropy

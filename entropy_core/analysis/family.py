@@ -8,6 +8,7 @@ from entropy_core.api import entropy_run
 from entropy_core.errors import InputError
 from entropy_core.formatting import Message
 from entropy_core.potts.training.results import FitResult
+from entropy_core.progress import Phase
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
@@ -52,7 +53,7 @@ def iterate_family_entropy(fit: FitResult, **options: Any) -> Running[None]:
     if not fit.converged:
         temperature, names = options.get("temperature", 1.0), {"model": fit.model.name, "alphabet": fit.model.alphabet}
         result = EntropyResult("anneal", Settings(), (), fit.model.length, temperature, {}, inputs=names)
-        yield Snapshot("anneal", "Done", result=_add_fit(result, fit))
+        yield Snapshot(Phase.DONE, method="anneal", result=_add_fit(result, fit))
         return
     for snapshot in entropy_run(fit.model, alignment=fit.alignment, **options):
         yield replace(snapshot, result=_add_fit(snapshot.result, fit)) if snapshot.result else snapshot

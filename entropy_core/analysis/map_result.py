@@ -3,13 +3,14 @@
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
 from entropy_core.checks import Check, describe_failures
 from entropy_core.formatting import convert_unit, join_text
 from entropy_core.methods.ladder.stages import StagedRun
+from entropy_core.progress import Progress, map_progress, stream_result
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.settings import Settings
 
@@ -57,13 +58,8 @@ class AnalysisResult:
         return f"{self.table.to_string(index=False, na_rep='', float_format='{:.4g}'.format)}\n{self.summary()}"
 
 
-class AnalysisProgress(NamedTuple):
-    """What the `iterate_…_analysis` functions yield. Only the last item has a `result`."""
-
-    phase: str
-    fraction: float
-    seconds_left: float
-    result: AnalysisResult | None = None
+class AnalysisProgress(Progress[AnalysisResult]):
+    """The `Progress` that the `iterate_…_analysis` functions yield."""
 
 
 AnalysisStream: TypeAlias = Generator[AnalysisProgress, None, None]
@@ -71,15 +67,7 @@ AnalysisStream: TypeAlias = Generator[AnalysisProgress, None, None]
 
 def stream_progress(run: StagedRun, snapshots: Running[AnalysisResult]) -> AnalysisStream:
     """Convert the snapshots of each stage to the progress of the whole run."""
-    while True:
-        try:
-            snapshot = next(snapshots)
-        except StopIteration as stop:
-            yield AnalysisProgress("Done", 1.0, 0.0, stop.value)
-            return
-        elapsed = run.elapsed + snapshot.elapsed
-        seconds_left = snapshot.seconds_left + run.pending_stage_count * elapsed / (run.stage_count + 1)
-        yield AnalysisProgress(run.stage_name, elapsed / (elapsed + seconds_left), seconds_left)
+    return stream_result(map_progress(snapshots, run.convert_progress), AnalysisProgress)
 
 
 def create_result(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from entropy_core.potts.reweighting import reweight_rows
 from entropy_core.potts.statistics import Agreement, compare_moments, compute_moments, estimate_noise_fraction
 from entropy_core.potts.training.data import compute_data_moments
 from entropy_core.potts.training.settings import TRAINING_SAMPLER
+from entropy_core.progress import Phase, Progress, stream_result
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import Draws
@@ -79,13 +80,8 @@ class SampledSequences:
         return self.summary()
 
 
-class SamplingProgress(NamedTuple):
-    """What `iterate_sampling` yields. Only the last item has a `result`."""
-
-    phase: str
-    fraction: float
-    seconds_left: float
-    result: SampledSequences | None = None
+class SamplingProgress(Progress[SampledSequences]):
+    """The `Progress` that `iterate_sampling` yields."""
 
 
 def iterate_sampling(
@@ -119,7 +115,8 @@ def iterate_sampling(
     inputs = constrain_inputs(load_inputs(model, alignment=alignment, alphabet=alphabet), fix, no_gaps, allowed)
     inputs.model.require_letter_order()
     system = PottsChains(inputs.model, None, temperature, TRAINING_SAMPLER, inputs.initial_states, device)
-    return _iterate_progress(create_driver(system, settings.time_limit, settings.seed), system, inputs, int(count))
+    driver = create_driver(system, settings.time_limit, settings.seed)
+    return stream_result(_draw_batches(driver, system, inputs, int(count)), SamplingProgress)
 
 
 @copy_parameters(iterate_sampling)
@@ -162,19 +159,6 @@ def draw_sequences(*args: Any, **kwargs: Any) -> SampledSequences:
     return cast(SampledSequences, run_to_end(iterate_sampling(*args, **kwargs)).result)
 
 
-def _iterate_progress(
-    driver: Driver, system: PottsChains, inputs: RunInputs, count: int
-) -> Generator[SamplingProgress, None, None]:
-    snapshots = _draw_batches(driver, system, inputs, count)
-    while True:
-        try:
-            snapshot = next(snapshots)
-        except StopIteration as stop:
-            yield SamplingProgress("Done", 1.0, 0.0, stop.value)
-            return
-        yield SamplingProgress(snapshot.phase, snapshot.fraction, snapshot.seconds_left)
-
-
 def _draw_batches(driver: Driver, system: PottsChains, inputs: RunInputs, count: int) -> Running[SampledSequences]:
     model, batches = inputs.model, []
     context = model.alphabet, system.temperature, driver.settings.seed
@@ -184,7 +168,7 @@ def _draw_batches(driver: Driver, system: PottsChains, inputs: RunInputs, count:
             return SampledSequences(np.empty((0, model.length), np.uint8), np.empty(0), *context, annealing.checks)
         draws = cast(Draws, annealing.draws)
         states = resample_rows(draws.states[-1], draws.weights, len(indices), driver.rng)
-        driver.update_progress(phase=f"Sweeping {len(states):,} resampled chains")
+        driver.start_phase(Phase.DECORRELATING, chain_count=len(states))
         sweep_count = max(annealing.sweeps["anneal"] // 2, _MIN_FINAL_SWEEP_COUNT)
         batches.append((yield from advance_chains(driver, system, states, sweep_count)))
     states = np.concatenate(batches)

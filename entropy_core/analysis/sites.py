@@ -18,6 +18,7 @@ from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.conditionals import compute_conditionals, compute_site_entropies
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
+from entropy_core.progress import Phase
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import Draws
 from entropy_core.sampling.settings import Settings
@@ -90,7 +91,7 @@ def analyze_sites(*args: Any, **kwargs: Any) -> AnalysisResult:
 def _run_analysis(run: StagedRun, system: PottsChains, inputs: RunInputs) -> Running[AnalysisResult]:
     model, blanks = inputs.model, []
     notes: list[str] = []
-    with run.start_stage("Annealing", system, 1.0) as driver:
+    with run.start_stage(Phase.ANNEALING, system, 1.0) as driver:
         result = yield from run_annealing(
             driver, system, AnnealConfig(min_effective_sample_size=_MIN_EFFECTIVE_SAMPLE_SIZE)
         )

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from entropy_core.analysis.tuning_result import FIXED_EFFORT_SWEEPS, Tuning
 from entropy_core.errors import InputError, require_integer
+from entropy_core.progress import Progress
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
 from entropy_core.streams import run_to_end
@@ -22,13 +23,6 @@ DEFAULT_REPEATS = 3
 _DEFAULT_FACTORS = (1 / 4, 1 / 2, 1, 2, 4)
 _NSTEPS_FACTORS = (1 / 16, 1 / 4, 1, 2, 4)
 """Wider, since the result depends only weakly on the grid."""
-
-
-class TuningProgress(NamedTuple):
-    tuning: Tuning
-    """The runs that are complete."""
-    snapshot: Snapshot
-    """Of the current run."""
 
 
 def tune(
@@ -106,7 +100,7 @@ def tune(
             **vars(run_settings),
         )
 
-    return run_to_end(run_tuning(replace(plan, exact_entropy=exact_entropy), start_run)).tuning
+    return cast(Tuning, run_to_end(run_tuning(replace(plan, exact_entropy=exact_entropy), start_run)).result)
 
 
 def plan_tuning(setting: str, values: Sequence[float] | None, repeats: int, settings: Settings) -> Tuning:
@@ -124,14 +118,16 @@ def plan_tuning(setting: str, values: Sequence[float] | None, repeats: int, sett
     return Tuning(setting, tuple(validated), int(repeats), settings)
 
 
-def run_tuning(tuning: Tuning, start_run: Callable[[Settings], Iterator[Snapshot]]) -> Iterator[TuningProgress]:
-    """Execute the runs of a planned `tuning`, in order of value. The last item holds all of them."""
+def run_tuning(tuning: Tuning, start_run: Callable[[Settings], Iterator[Snapshot]]) -> Iterator[Progress[Tuning]]:
+    """Execute the runs of a planned `tuning`, in order of value. Each item's `result` holds the runs so far."""
+    run_count = len(tuning.values) * tuning.repeats
     for index, value in enumerate(value for value in tuning.values for _ in range(tuning.repeats)):
         settings = _replace_setting(tuning.settings, tuning.setting, value)
         for snapshot in start_run(replace(settings, seed=(settings.seed + index) % 2**64)):
             if snapshot.result:
                 tuning = replace(tuning, results=(*tuning.results, replace(snapshot.result, draws=None)))
-            yield TuningProgress(tuning, snapshot)
+            details = {"run": (index + 1, run_count), "setting": (tuning.setting, value)}
+            yield Progress(snapshot.phase, details, completed_fraction=len(tuning.results) / run_count, result=tuning)
 
 
 def _choose_default_values(setting: str, settings: Settings) -> list[float]:

@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from entropy_core.cli.exit_codes import NOT_CONVERGED
+from entropy_core.progress import Progress
 from entropy_core.sampling.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,19 +27,6 @@ def add_settings_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-class Progress(Protocol[Result]):
-    """What the progress bar reads from the snapshots of any long computation."""
-
-    @property
-    def phase(self) -> str: ...
-    @property
-    def fraction(self) -> float: ...
-    @property
-    def seconds_left(self) -> float: ...
-    @property
-    def result(self) -> Result | None: ...
-
-
 def run_with_progress_bar(snapshots: Iterator[Progress[Result]]) -> Result:
     """Run to the end, with a progress bar on standard error."""
     from tqdm import tqdm
@@ -48,7 +36,7 @@ def run_with_progress_bar(snapshots: Iterator[Progress[Result]]) -> Result:
         total=1, bar_format=bar_format, leave=False, mininterval=refresh_interval, miniters=0, desc="Starting"
     ) as bar:
         for snapshot in snapshots:
-            bar.set_description_str(f"{snapshot.phase}, about {snapshot.seconds_left:.0f} s left", refresh=False)
+            bar.set_description_str(f"{snapshot.description}, about {snapshot.seconds_left:.0f} s left", refresh=False)
             bar.n = snapshot.fraction
             bar.update(0)
     assert snapshot.result is not None

@@ -24,6 +24,7 @@ from entropy_core.lattice.thermodynamics import (
     compute_thermodynamics,
 )
 from entropy_core.lattice.walks import Fold
+from entropy_core.progress import Phase, Progress
 from entropy_core.sampling.protocols import TiltedSystem
 from entropy_core.streams import run_to_end
 
@@ -208,19 +209,8 @@ class Ensemble:
         return self.reference if target is None else self.polymer.fold(target)
 
 
-@dataclass(frozen=True)
-class EnumerationProgress:
-    """A snapshot of an enumeration. Only the last has a `result`."""
-
-    phase: str
-    fraction: float
-    """The completed fraction of the whole enumeration."""
-    elapsed: float
-    result: Ensemble | None = None
-
-    @property
-    def seconds_left(self) -> float:
-        return self.elapsed * (1 - self.fraction) / self.fraction if self.fraction else 0.0
+class EnumerationProgress(Progress[Ensemble]):
+    """The `Progress` that `enumeration` yields."""
 
 
 def enumeration(polymer: Polymer) -> Iterator[EnumerationProgress]:
@@ -241,23 +231,25 @@ def enumeration(polymer: Polymer) -> Iterator[EnumerationProgress]:
     polymer.require_enumerable()
     start_time = time.perf_counter()
 
-    def create_snapshot(phase: str, fraction: float, result: Ensemble | None = None) -> EnumerationProgress:
-        return EnumerationProgress(phase, fraction, time.perf_counter() - start_time, result)
+    def create_snapshot(phase: Phase, fraction: float, result: Ensemble | None = None) -> EnumerationProgress:
+        elapsed = time.perf_counter() - start_time
+        seconds_left = elapsed * (1 - fraction) / fraction if fraction else 0.0
+        return EnumerationProgress(phase, {}, None, elapsed, seconds_left, fraction, result)
 
-    yield create_snapshot("Starting", 0.0)
+    yield create_snapshot(Phase.STARTING, 0.0)
     tree = PrefixTree(polymer)
     best_fold, search_fraction = None, 0.0
     if polymer.reference is None or polymer.sequence:  # the best fold also gives the lowest HP energy
         for fraction, best_fold in search_reference(tree):  # noqa: B007
             search_fraction = fraction * _SEARCH_WORK_FRACTION
-            yield create_snapshot("Finding the reference fold", search_fraction)
+            yield create_snapshot(Phase.REFERENCE_FOLD, search_fraction)
     reference = best_fold if polymer.reference is None else polymer.fold(polymer.reference)
     assert reference is not None, "Polymer admits only lengths that fit"
     index = ConformationIndex(tree, reference, compute_hp_energy(polymer, best_fold or reference))
     for fraction in index.count_walks(reference):
-        yield create_snapshot("Counting by energy", search_fraction + (1 - search_fraction) * fraction)
+        yield create_snapshot(Phase.COUNTING, search_fraction + (1 - search_fraction) * fraction)
     count = int(index.get_joint_density(STRUCTURE, reference).sum())
-    yield create_snapshot("Done", 1.0, Ensemble(polymer, count, reference, index))
+    yield create_snapshot(Phase.DONE, 1.0, Ensemble(polymer, count, reference, index))
 
 
 def enumerate_polymer(polymer: Polymer) -> Ensemble:

@@ -17,8 +17,8 @@ from entropy_core.lattice.options import GO, HP, STRUCTURE
 from entropy_core.lattice.polymer import Polymer
 from entropy_core.lattice.thermodynamics import compute_inverse_temperature
 from entropy_core.lattice.walks import Fold
+from entropy_core.progress import Phase, Progress, Working
 from entropy_core.sampling.budget import Budget
-from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult, RunningEstimate
 from entropy_core.sampling.settings import Settings
 
@@ -118,7 +118,7 @@ def run_growth(
     guide: Fold,
     settings: Settings,
     config: GrowthConfig = DEFAULT_CONFIG,
-) -> Running[GrowthEstimate]:
+) -> Working[GrowthEstimate]:
     """Enlarge the populations until the checks pass, then add populations until the tolerance is reached.
 
     `guide` is the reference fold, or for the HP energy the fold of the lowest known energy. Of the settings, only the
@@ -157,7 +157,7 @@ def run_growth(
 
 def _grow_from_both_ends(
     samplers: list[GrowthSampler], count: int, size: int, rng: np.random.Generator, budget: Budget
-) -> Running[list[GrowthSample]]:
+) -> Working[list[GrowthSample]]:
     ends, remaining_count = [], len(samplers) * count
     for sampler in samplers:
         batches, start_time = [], time.perf_counter()
@@ -166,7 +166,7 @@ def _grow_from_both_ends(
             remaining_count -= len(batch.densities)
             budget.record_work(len(batch.densities) * size, time.perf_counter() - start_time)
             seconds_left = remaining_count * size * budget.seconds_per_sweep
-            yield Snapshot("growth", f"Growing populations of {size:,} walks", budget.elapsed, seconds_left)
+            yield Progress(Phase.GROWING, {"walk_count": size}, elapsed=budget.elapsed, seconds_left=seconds_left)
             start_time = time.perf_counter()
         densities, thresholds, _, _ = map(np.concatenate, zip(*batches, strict=True))
         ends.append(GrowthSample(sampler, densities, thresholds))

@@ -15,7 +15,7 @@ from entropy_core.errors import InputError
 from entropy_core.inference.diagnostics import Z_THRESHOLD
 from entropy_core.lattice.growth import GrowthSampler
 from entropy_core.lattice.growth_entropy import GrowthEstimate, GrowthSample
-from entropy_core.sampling.progress import Running, Snapshot
+from entropy_core.progress import Phase, Progress, Working
 
 _MIN_POPULATION_SIZE, _SIZE_FACTOR = 16, 4
 _MAX_LOG_WEIGHT_VARIANCE = 0.5  # a larger population is then cheaper than the rejections
@@ -32,29 +32,32 @@ class SamplingPlan(NamedTuple):
     seconds_per_sample: float
 
 
-def plan_sampling(estimate: GrowthEstimate) -> SamplingPlan:
+def plan_sampling(estimate: GrowthEstimate) -> Working[SamplingPlan]:
     """Choose the smallest populations that reproduce ln Z and S of `estimate`, which has passed its checks."""
     result, verified = estimate
     rng, verified_size = np.random.default_rng([result.settings.seed, 2]), result.sweeps["population_size"]
     size = _MIN_POPULATION_SIZE
     while True:
-        start_time, count = time.perf_counter(), min(max(_PILOT_WALK_COUNT // size, _MIN_PILOT_COUNT), _MAX_PILOT_COUNT)
-        batches = verified.sampler.iterate_populations(count, size, rng)
+        count, seconds, batches = min(max(_PILOT_WALK_COUNT // size, _MIN_PILOT_COUNT), _MAX_PILOT_COUNT), 0.0, []
+        start_time = time.perf_counter()
+        for batch in verified.sampler.iterate_populations(count, size, rng):
+            batches.append(batch)
+            seconds += time.perf_counter() - start_time
+            yield Progress(Phase.POPULATION_SIZE, {"walk_count": size})
+            start_time = time.perf_counter()
         densities, thresholds, _, _ = map(np.concatenate, zip(*batches, strict=True))
         pilot = GrowthSample(verified.sampler, densities, thresholds)
         is_sufficient = densities.any() and pilot.log_weight_variance <= _MAX_LOG_WEIGHT_VARIANCE
         if size == verified_size or (is_sufficient and pilot.compute_z_score(verified) <= Z_THRESHOLD):
             max_log_z = float(pilot.importance.log_weights.max())
             rate = math.exp(pilot.importance.log_z - max_log_z)
-            return SamplingPlan(
-                verified.sampler, size, max_log_z, rate, (time.perf_counter() - start_time) / count / rate
-            )
+            return SamplingPlan(verified.sampler, size, max_log_z, rate, seconds / count / rate)
         size = min(size * _SIZE_FACTOR, verified_size)
 
 
 def draw_walks(
     plan: SamplingPlan, sample_count: int, seed: int, time_limit: float
-) -> Running[tuple[np.ndarray, np.ndarray]]:
+) -> Working[tuple[np.ndarray, np.ndarray]]:
     """Return the codes and energies of independent samples."""
     if (seconds := sample_count * plan.seconds_per_sample) > time_limit:
         raise InputError(
@@ -73,5 +76,5 @@ def draw_walks(
             levels.append(batch.levels[is_accepted, 0])
             accepted_count += int(is_accepted.sum())
             elapsed = min(accepted_count, sample_count) * plan.seconds_per_sample
-            yield Snapshot("growth", "Drawing samples", elapsed, seconds - elapsed)
+            yield Progress(Phase.DRAWING, elapsed=elapsed, seconds_left=seconds - elapsed)
     return np.concatenate(codes)[:sample_count], np.concatenate(levels)[:sample_count] + sampler.energy_offset

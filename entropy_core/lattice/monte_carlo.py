@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Generic, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from entropy_core.lattice.walks import Fold
 from entropy_core.methods.checks import check_replicates
 from entropy_core.methods.theta.config import ThetaConfig
 from entropy_core.methods.theta.path import run_theta_path
+from entropy_core.progress import Phase, Progress, Working, map_progress, stream_result
+from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult
@@ -42,15 +44,8 @@ _AGREEMENT_NOTE = "Two independent methods agree: chain growth gives {first:nats
 Result = TypeVar("Result", covariant=True)
 
 
-@dataclass(frozen=True)
-class MonteCarloProgress(Generic[Result]):
-    """A snapshot of `estimation` or of sampling. Only the last has a `result`."""
-
-    phase: str
-    fraction: float
-    """An estimate, which falls when a run finds that it needs more work."""
-    seconds_left: float
-    result: Result | None = None
+class MonteCarloProgress(Progress[Result]):
+    """The `Progress` that `estimation` and `PolymerEstimate.iterate_sampling` yield."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +74,8 @@ class PolymerEstimate:
     result: EntropyResult
     theta: EntropyResult | None = field(repr=False)
     _growth: GrowthEstimate = field(repr=False)
+    _sampling_plans: list[SamplingPlan] = field(default_factory=list, repr=False)
+    """Holds the plan once the first sampling has made it."""
 
     @property
     def growth(self) -> EntropyResult:
@@ -129,20 +126,17 @@ class PolymerEstimate:
         require_sample_size(n)
         if not self.result.converged:
             raise InputError(f"There are no reliable samples. {self.result.verdict}")
-        return _convert_snapshots(self._draw_samples(n, resolve_seed(seed)))
+        return stream_result(self._draw_samples(n, resolve_seed(seed)), MonteCarloProgress)
 
-    def _draw_samples(self, sample_count: int, seed: int) -> Running[Conformations]:
-        yield Snapshot("growth", "Choosing the population size")
+    def _draw_samples(self, sample_count: int, seed: int) -> Working[Conformations]:
+        if not self._sampling_plans:
+            self._sampling_plans.append((yield from plan_sampling(self._growth)))
         time_limit = self.result.settings.time_limit
-        codes, energies = yield from draw_walks(self._sampling_plan, sample_count, seed, time_limit)
+        codes, energies = yield from draw_walks(self._sampling_plans[0], sample_count, seed, time_limit)
         distinct_codes, labels = np.unique(codes, axis=0, return_inverse=True)
         return Conformations(
             self.polymer, self.energy, self.temperature, seed, labels.ravel(), energies, distinct_codes.__getitem__
         )
-
-    @cached_property
-    def _sampling_plan(self) -> SamplingPlan:
-        return plan_sampling(self._growth)
 
 
 def estimate_polymer(
@@ -216,23 +210,14 @@ def estimation(
     polymer.get_energy_index(energy)
     compute_inverse_temperature(temperature)
     target_fold = None if target is None else polymer.fold(target)
-    return _convert_snapshots(_run_methods(polymer, energy, float(temperature), settings, target_fold, theta))
-
-
-def _convert_snapshots(snapshots: Running[Result]) -> Iterator[MonteCarloProgress[Result]]:
-    while True:
-        try:
-            snapshot = next(snapshots)
-        except StopIteration as stop:
-            yield MonteCarloProgress("Done", 1.0, 0.0, stop.value)
-            return
-        yield MonteCarloProgress(snapshot.phase, snapshot.fraction, snapshot.seconds_left)
+    computation = _run_methods(polymer, energy, float(temperature), settings, target_fold, theta)
+    return stream_result(computation, MonteCarloProgress)
 
 
 def _run_methods(
     polymer: Polymer, energy: str, temperature: float, settings: Settings, target: Fold | None, with_theta: bool
-) -> Running[PolymerEstimate]:
-    yield Snapshot("growth", "Finding the reference fold")
+) -> Working[PolymerEstimate]:
+    yield Progress(Phase.REFERENCE_FOLD)
     energy_index = polymer.get_energy_index(energy)
     reference, guide = _find_reference_and_guide(polymer, energy_index)
     growth = yield from run_growth(polymer, energy_index, temperature, guide, settings)
@@ -283,17 +268,20 @@ def _run_bounded_theta_path(driver: Driver, system: RegrowthSystem) -> Running[E
     """Return None if the θ path exceeds its work limit, since chain growth already has an answer."""
     max_seconds = max(_THETA_TIME_FRACTION * driver.settings.time_limit, _MIN_THETA_SECONDS)
     max_sweep_count = max_seconds / (system.sweep_cost * 1e-9)
-    snapshots, start_seconds = run_theta_path(driver, system, _THETA_CONFIG), driver.budget.elapsed
-    while True:
-        try:
-            snapshot = next(snapshots)
-        except StopIteration as stop:
-            return replace(driver.add_cost(stop.value), draws=None, seconds=driver.budget.elapsed - start_seconds)
+    start_seconds = driver.budget.elapsed
+
+    def enforce_work_limit(snapshot: Snapshot) -> Snapshot:
         segment = snapshot.journal[-1]
         if driver.budget.sweep_count + segment.sweep_count * len(segment.states) > max_sweep_count:
             driver.budget.record_work(segment.sweep_count * len(segment.states), segment.seconds)
-            return None
-        yield snapshot
+            raise TimeLimitError
+        return snapshot
+
+    try:
+        result = yield from map_progress(run_theta_path(driver, system, _THETA_CONFIG), enforce_work_limit)
+    except TimeLimitError:
+        return None
+    return replace(driver.add_cost(result), draws=None, seconds=driver.budget.elapsed - start_seconds)
 
 
 def _combine_results(growth: EntropyResult, theta: EntropyResult | None) -> EntropyResult:

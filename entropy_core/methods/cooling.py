@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.inference.resampling import Genealogy, compute_genealogy
+from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem
@@ -30,7 +31,7 @@ def cool_population(
     driver: Driver, system: AnnealableSystem, chain_count: int, schedule: Schedule
 ) -> Running[CooledPopulation]:
     """Cool uniformly random states to the system's temperature, resampling after each interval of `schedule`."""
-    driver.update_progress(phase=f"Cooling {chain_count:,} chains ({schedule.total:,} sweeps)")
+    driver.start_phase(Phase.COOLING, chain_count=chain_count, sweep_count=schedule.total)
     uniform, components = system.fit_mixture([system.known_states[:0]]), np.zeros(chain_count, int)
     states, offsets = uniform.draw_states(components, driver.rng), driver.rng.random(len(schedule.sweep_counts))
     trajectories = yield from run_switching_protocol(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropy_core.inference.basins import select_separated_states
+from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem, observe_energy
@@ -35,7 +36,7 @@ def screen_known_states(
     """Relax every known sequence, and return those that may be in separate basins, the most unusual first."""
     states, sweep_count = system.known_states, config.initial_sweep_count
     while len(states) > 2 * config.outlier_count:
-        driver.update_progress(phase=f"Screening {len(states):,} sequences for basins")
+        driver.start_phase(Phase.SCREENING, sequence_count=len(states))
         midpoints, states, energies = yield from _relax_states(driver, system, states, sweep_count, config)
         is_last_round = sweep_count >= config.max_sweep_count
         trapped_count = max(config.max_trapped_count, 0 if is_last_round else len(states) // 2)

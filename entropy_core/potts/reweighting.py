@@ -1,14 +1,13 @@
 """adabmDCA's sequence weights, and clusters of similar sequences, from one pass over all pairs of rows."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
-from entropy_core.streams import run_to_end
+from entropy_core.progress import Phase, Progress, Working, compute_result
 from entropy_core.threads import get_thread_count, map_in_threads
 
 IDENTITY_THRESHOLD = 0.8
@@ -43,25 +42,19 @@ class WeightedRows(NamedTuple):
         return WeightedRows(*(array[mask] for array in self))
 
 
-class ReweightingProgress(NamedTuple):
-    fraction: float
-    rows: WeightedRows | None = None
-
-
 def reweight_rows(states: np.ndarray, reweighting: bool = True) -> WeightedRows:
     """Drop duplicate rows, and weight and cluster the others. Without `reweighting`, each row is its own cluster."""
-    return cast(WeightedRows, run_to_end(iterate_reweighting(states, reweighting)).rows)
+    return compute_result(iterate_reweighting(states, reweighting))
 
 
-def iterate_reweighting(states: np.ndarray, reweighting: bool = True) -> Iterator[ReweightingProgress]:
-    """Run `reweight_rows` as a generator, whose last item has the rows.
+def iterate_reweighting(states: np.ndarray, reweighting: bool = True) -> Working[WeightedRows]:
+    """Run `reweight_rows` as a generator that returns the rows.
 
     Clusters are those of single linkage. One with over 5% of M_eff is too large to hold out, and is split: each of its
     rows joins its first neighbour.
     """
     if not reweighting:
-        yield ReweightingProgress(1.0, WeightedRows(states, np.ones(len(states)), np.arange(len(states))))
-        return
+        return WeightedRows(states, np.ones(len(states)), np.arange(len(states)))
     length = states.shape[1]
     row_bytes = np.ascontiguousarray(states).view(f"V{length}").ravel()
     states = states[np.sort(np.unique(row_bytes, return_index=True)[1])]
@@ -79,12 +72,12 @@ def iterate_reweighting(states: np.ndarray, reweighting: bool = True) -> Iterato
             _find_neighbors(planes, first_block + thread, stride, max_distance, *outputs)
 
         map_in_threads(compare_blocks, range(thread_count))
-        yield ReweightingProgress((first_block + 1) / min(stride, block_count))
+        yield Progress(Phase.WEIGHTING, completed_fraction=(first_block + 1) / min(stride, block_count))
 
     weights, components = 1 / (1 + counts.sum(axis=0)), _merge_forests(parents)
     is_oversized = np.bincount(components, weights)[components] > _MAX_CLUSTER_WEIGHT_FRACTION * weights.sum()
     labels = np.where(is_oversized, first_neighbors.min(axis=0), components)
-    yield ReweightingProgress(1.0, WeightedRows(states, weights, np.unique(labels, return_inverse=True)[1]))
+    return WeightedRows(states, weights, np.unique(labels, return_inverse=True)[1])
 
 
 def _pack_bit_planes(states: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ import numpy as np
 
 from entropy_core.checks import Check, CheckKind, format_seconds
 from entropy_core.formatting import Message
+from entropy_core.progress import Phase
 from entropy_core.sampling.budget import Budget, TimeLimitError
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.protocols import SweepFunction, TiltedSystem
@@ -50,6 +51,10 @@ class Driver:
         """Set fields of the snapshots that follow."""
         self._progress = replace(self._progress, **changes)
 
+    def start_phase(self, phase: Phase, **details: Any) -> None:
+        """Set the phase of the snapshots that follow, and its `Progress.details`."""
+        self.update_progress(phase=phase, details=details)
+
     def add_cost(self, result: EntropyResult) -> EntropyResult:
         """Return `result` with the time and site updates of the run so far."""
         return replace(result, seconds=self.budget.elapsed, site_updates=self.budget.sweep_count * result.sites)
@@ -75,7 +80,8 @@ class Driver:
             time_text = format_seconds(required_seconds)
             notes += (Message(_ABOVE_TOLERANCE_NOTE, tolerance=self.settings.tolerance, time=time_text),)
         result = self.add_cost(replace(result, notes=notes))
-        return replace(self._progress, phase="Done", elapsed=result.seconds, result=result, journal=self._completed)
+        self.start_phase(Phase.DONE)
+        return replace(self._progress, seconds_left=0.0, elapsed=result.seconds, result=result, journal=self._completed)
 
     def run_segment(
         self, spec: SegmentSpec, compute_curves: Callable[[Segment], PathCurves] | None = None

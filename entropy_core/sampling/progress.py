@@ -6,20 +6,16 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from entropy_core.progress import Progress
 from entropy_core.sampling.results import EntropyResult, PathCurves, RunningEstimate, SearchStep
 from entropy_core.sampling.segments import Segment
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
-    """The progress of a run. It is for display and checkpoints: no method reads it back."""
+class Snapshot(Progress[EntropyResult]):
+    """The `Progress` of an entropy run, with its curves and chains."""
 
     method: str = "theta"
-    phase: str = "Starting"
-    elapsed: float = 0.0
-    """Seconds of work, without the time that the consumer takes between snapshots."""
-    seconds_left: float = 0.0
-    """An estimate, which grows when a run finds that it needs more sweeps."""
     search: tuple[SearchStep, ...] = ()
     path: PathCurves | None = None
     estimates: tuple[RunningEstimate, ...] = ()
@@ -29,15 +25,8 @@ class Snapshot:
     """The parameter of the last sweep. In annealing it runs from 0 to 1."""
     states: np.ndarray | None = field(default=None, repr=False)
     """The chains after that sweep, one row each."""
-    result: EntropyResult | None = None
-    """Set on the last snapshot only."""
     journal: tuple[Segment, ...] = field(default=(), repr=False)
     """The segments so far, from which the same run can be resumed."""
-
-    @property
-    def fraction(self) -> float:
-        """The estimated fraction of the run that is complete."""
-        return self.elapsed / (self.elapsed + self.seconds_left) if self.elapsed else 0.0
 
 
 Value = TypeVar("Value")

@@ -14,7 +14,6 @@ from entropy_dashboard.panels.control_tree import iterate_widgets
 from entropy_dashboard.panels.status import ProgressEstimate
 from entropy_dashboard.tasks.chain_frames import create_polymer_frame_factory
 from entropy_dashboard.tasks.problems import SolvedProblem
-from entropy_dashboard.tasks.progress import TaskProgress
 from entropy_dashboard.widgets import upload
 from hypothesis import given
 from hypothesis import strategies as st
@@ -288,7 +287,7 @@ def test_the_progress_never_recedes_and_a_revised_estimate_is_withheld(stages):
     estimate, previous_total, previous_fraction = ProgressEstimate(), None, 0
     for seconds_left, frame_count in stages:
         for _ in range(frame_count):
-            estimate.progress = TaskProgress("", 0, seconds_left, is_lower_bound=True)
+            estimate.progress = ec.Progress(seconds_left=seconds_left)
             estimate.advance_clock(0.25)
             total = estimate.elapsed + seconds_left if "left" in estimate.format_time() else None
             assert not (total and previous_total) or 1 / 1.3 <= total / previous_total <= 1.3
@@ -299,7 +298,7 @@ def test_the_progress_never_recedes_and_a_revised_estimate_is_withheld(stages):
 def test_a_stable_estimate_is_displayed():
     estimate = ProgressEstimate()
     for seconds_left in (30, 29, 28):
-        estimate.progress = TaskProgress("", 0, seconds_left, is_lower_bound=True)
+        estimate.progress = ec.Progress(seconds_left=seconds_left)
         estimate.advance_clock(1)
     assert estimate.format_time() == "3 s elapsed, at least 28 s left"
 

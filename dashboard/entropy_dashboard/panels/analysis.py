@@ -10,13 +10,13 @@ from entropy_core.errors import InputError, require_integer, require_positive
 from entropy_core.io.tables.writing import format_csv
 from entropy_core.plotting.analysis import PLOTS, build_analysis_figure
 from entropy_core.plotting.style import build_placeholder_figure
+from entropy_core.progress import Working
 from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import render_element, render_heading, render_note, render_snippet_card, render_table
 from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.panels.integration_form import IntegrationForm, create_form
 from entropy_dashboard.tasks.analysis import AnalysisView, run_analysis_task
 from entropy_dashboard.tasks.problems import PolymerProblem
-from entropy_dashboard.tasks.progress import Task
 from entropy_dashboard.widgets.controls import (
     create_accordion,
     create_box,
@@ -127,7 +127,7 @@ class AnalysisPanel(Panel):
     def _on_page_ready(self) -> None:
         """Wait for a click, since an analysis takes several runs."""
 
-    def _create_task(self) -> Task[None]:
+    def _create_task(self) -> Working[None]:
         request = self.form.build_request()
         if isinstance(request.problem, PolymerProblem):
             raise InputError("Model must be a Potts model here. The Polymers view has a polymer's temperature curves.")

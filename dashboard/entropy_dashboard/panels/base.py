@@ -10,6 +10,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from entropy_core.errors import InputError
+from entropy_core.progress import Progress, Working
 from entropy_core.units import PER_NAT
 from entropy_dashboard.cards import escape_text, render_caption, render_element
 from entropy_dashboard.compilation import is_compiling, register_compile_listener
@@ -25,7 +26,6 @@ from entropy_dashboard.panels.control_tree import (
 )
 from entropy_dashboard.panels.status import ProgressEstimate, render_status
 from entropy_dashboard.runner import TaskRunner
-from entropy_dashboard.tasks.progress import Task, TaskProgress
 from entropy_dashboard.widgets.controls import (
     add_classes,
     create_box,
@@ -118,7 +118,7 @@ class Panel(widgets.Box):
         """Return the values of the controls that produced `view`."""
         return self._view_values
 
-    def _create_task(self) -> Task[Any]:
+    def _create_task(self) -> Working[Any]:
         raise NotImplementedError
 
     def _render_view(self) -> None:
@@ -208,7 +208,7 @@ class Panel(widgets.Box):
         finally:
             self._callbacks_suppressed = was_suppressed
 
-    def _start_task(self, create_task: Callable[[], Task[Any]], state: str) -> "asyncio.Task[bool] | None":
+    def _start_task(self, create_task: Callable[[], Working[Any]], state: str) -> "asyncio.Task[bool] | None":
         self._runner.stop_task()
         self.show_error(None)
         previous_view = self.view
@@ -221,7 +221,7 @@ class Panel(widgets.Box):
         if self.view is not previous_view:
             self._view_values = self._task_values
 
-        def run_task() -> Task[None]:
+        def run_task() -> Working[None]:
             register_compile_listener()
             yield from task
 
@@ -238,10 +238,10 @@ class Panel(widgets.Box):
             self.stop_task()
             raise
 
-    def _on_progress(self, progress: TaskProgress) -> None:
+    def _on_progress(self, progress: Progress[Any]) -> None:
         self._estimate.progress = progress
-        if progress.view is not None:
-            self.view, self._view_values = progress.view, self._task_values
+        if progress.result is not None:
+            self.view, self._view_values = progress.result, self._task_values
             self._refresh_view()
 
     def _on_task_end(self, error: Exception | None) -> None:
@@ -276,7 +276,7 @@ class Panel(widgets.Box):
         self._show_status()
 
     def _show_status(self) -> None:
-        label, fraction, time_text = self._estimate.progress.phase, self._estimate.fraction, ""
+        label, fraction, time_text = self._estimate.progress.description, self._estimate.fraction, ""
         if self.state not in ("running", "previewing"):
             label = _STATE_LABELS.get(self.state, f"Paused: {label}")
             fraction = _STATE_FRACTIONS.get(self.state, fraction)

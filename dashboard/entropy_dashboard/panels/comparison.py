@@ -15,13 +15,13 @@ from entropy_core.plotting.estimates import (
 from entropy_core.plotting.style import Figure, build_placeholder_figure
 from entropy_core.potts.exact import EnumeratedPotts
 from entropy_core.potts.model import PottsModel
+from entropy_core.progress import Working
 from entropy_dashboard.cards import escape_text, render_heading, render_note, render_snippet_card
 from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.panels.polymer_form import DEFAULT_POLYMER, PolymerForm
 from entropy_dashboard.presets import COMPARISON_PRESETS
 from entropy_dashboard.sample_cards import render_comparison_table, render_group_count_table
 from entropy_dashboard.tasks.comparison import ComparisonView, run_comparison_task
-from entropy_dashboard.tasks.progress import Task
 from entropy_dashboard.widgets.controls import (
     create_accordion,
     create_box,
@@ -111,7 +111,7 @@ class ComparisonPanel(Panel):
     def result(self) -> "pd.DataFrame | None":
         return self.view.progress.table() if self.view and self.view.progress.fraction == 1 else None
 
-    def _create_task(self) -> Task[None]:
+    def _create_task(self) -> Working[None]:
         self.view = None
         source = self._potts_model or self.form.get_spec()
         return run_comparison_task(source, **{name: control.value for name, control in self.controls.items()})

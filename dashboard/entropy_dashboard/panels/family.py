@@ -10,6 +10,7 @@ import numpy as np
 from entropy_core.formatting import render_text
 from entropy_core.plotting.family import plot_correlations, plot_cross_entropy_history, plot_pearson_history
 from entropy_core.potts.training.settings import FitSettings
+from entropy_core.progress import Working
 from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import (
     escape_text,
@@ -30,7 +31,6 @@ from entropy_dashboard.tasks.family import (
     FamilyView,
     run_family_task,
 )
-from entropy_dashboard.tasks.progress import Task
 from entropy_dashboard.widgets.controls import (
     create_accordion,
     create_box,
@@ -133,7 +133,7 @@ class FamilyPanel(Panel):
         stopping_rule = f"to Pearson {request.target:g}" if request.target else "held-out stopping"
         return " · ".join([request.label, stopping_rule, *(f"{key} {value}" for key, value in request.options.items())])
 
-    def _create_task(self) -> Task[None]:
+    def _create_task(self) -> Working[None]:
         source = self.file.get_validated_path() or self._initial_alignment
         size, self._is_fitting_example = self.generated_size.value, source is None
         default_label = f"{size:,} generated sequences" if source is None else "Alignment from Python"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from entropy_core.errors import InputError
 from entropy_core.io.results import format_result_files
+from entropy_core.progress import Working
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.results import EntropyResult, PathCurves
 from entropy_core.sampling.settings import Settings
@@ -21,7 +22,6 @@ from entropy_dashboard.panels.integration_figures import LIVE_PLOT_NAMES, PLOT_N
 from entropy_dashboard.panels.integration_form import create_form
 from entropy_dashboard.panels.preset_menu import PresetMenu
 from entropy_dashboard.run_cards import render_advice_card, render_checks_card, render_result_card
-from entropy_dashboard.tasks.progress import Task
 from entropy_dashboard.tasks.runs import (
     Run,
     RunRequest,
@@ -182,7 +182,7 @@ class IntegrationPanel(Panel):
             self._run_count, self.view = 0, None
             self._start_preview()
 
-    def _create_task(self) -> Task[None]:
+    def _create_task(self) -> Working[None]:
         return run_integration_task(self._create_run(self.form.build_request()))
 
     def _on_page_ready(self) -> None:
@@ -200,7 +200,7 @@ class IntegrationPanel(Panel):
         else:
             self._start_task(self._create_preview_task, "previewing")
 
-    def _create_preview_task(self) -> Task[Any]:
+    def _create_preview_task(self) -> Working[Any]:
         self.view = None  # a refused problem must not leave the previous one on display
         self.view = create_pending_run(self.form.build_request())
         return run_preview_task(self.view)

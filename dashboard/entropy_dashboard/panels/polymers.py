@@ -20,6 +20,7 @@ from entropy_core.lattice.walks import Fold
 from entropy_core.plotting.estimates import EstimateEntry, plot_estimates
 from entropy_core.plotting.polymers import plot_conformations, plot_density_of_states, plot_exact_entropy
 from entropy_core.plotting.style import Figure, build_placeholder_figure
+from entropy_core.progress import Working
 from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import (
     format_effective_count,
@@ -32,7 +33,6 @@ from entropy_dashboard.cards import (
 from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.panels.polymer_form import DEFAULT_POLYMER, PolymerForm
 from entropy_dashboard.tasks.polymers import PolymerView, run_polymer_task
-from entropy_dashboard.tasks.progress import Task
 from entropy_dashboard.widgets.controls import create_box, create_html, create_number_input, observe_values
 from entropy_dashboard.widgets.download import DownloadButton
 from entropy_dashboard.widgets.plot import PlotWidget
@@ -109,7 +109,7 @@ class PolymerPanel(Panel):
     def _describe_view(self) -> str:
         return f"T = {self.view.temperature:g} · {self.view.spec} · seed {self.view.seed}"
 
-    def _create_task(self) -> Task[None]:
+    def _create_task(self) -> Working[None]:
         previous_view, self.view = self.view, None  # a refused polymer must not leave the previous one on display
         spec = self.form.get_spec()
         require_positive("temperature", self.temperature.value)

@@ -14,6 +14,7 @@ from entropy_core.io.json_values import to_json_value
 from entropy_core.plotting.angles import plot_angle_densities, plot_autocorrelations, plot_entropy_parts
 from entropy_core.plotting.estimates import EstimateEntry, plot_drift, plot_estimates, plot_group_count_selection
 from entropy_core.plotting.style import Figure, build_placeholder_figure
+from entropy_core.progress import Working
 from entropy_dashboard.cards import escape_text, render_element, render_snippet_card
 from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.sample_cards import (
@@ -22,7 +23,6 @@ from entropy_dashboard.sample_cards import (
     render_survey_card,
     render_survey_table,
 )
-from entropy_dashboard.tasks.progress import Task
 from entropy_dashboard.tasks.samples import AngleView, SampleRequest, SampleView, run_samples_task
 from entropy_dashboard.widgets.controls import (
     create_accordion,
@@ -138,7 +138,7 @@ class SamplesPanel(Panel):
     def _get_result(self) -> Survey | AngleEntropy:
         return self.view.result if isinstance(self.view, AngleView) else self.view.survey
 
-    def _create_task(self) -> Task[None]:
+    def _create_task(self) -> Working[None]:
         self.view = None
         source = self.file.get_validated_path() or self._initial_sample
         label = self.file.label or (str(source) if isinstance(source, Path) else "Samples from Python")

@@ -1,9 +1,10 @@
 """The status line of a panel: the phase, the elapsed and remaining time, and a progress bar that never recedes."""
 
 from collections import deque
+from typing import Any
 
+from entropy_core.progress import Progress
 from entropy_dashboard.cards import render_element
-from entropy_dashboard.tasks.progress import TaskProgress
 
 _STABLE_SECONDS = 1.5
 """How long the predicted total time must stay within `_STABLE_RATIO` before the remaining time is displayed."""
@@ -16,7 +17,7 @@ class ProgressEstimate:
     """Smooths the progress of one task. An adaptive run revises its remaining time whenever it adds sweeps."""
 
     def __init__(self) -> None:
-        self.progress = TaskProgress("Starting")
+        self.progress: Progress[Any] = Progress()
         self.elapsed = 0.0
         self.fraction = 0.0
         self._predictions: deque[tuple[float, float]] = deque()
@@ -28,7 +29,7 @@ class ProgressEstimate:
         self._predictions.append((self.elapsed, self.elapsed + seconds_left))
         while len(self._predictions) > 1 and self._predictions[1][0] <= self.elapsed - _STABLE_SECONDS:
             self._predictions.popleft()
-        if self.progress.is_lower_bound:
+        if self.progress.completed_fraction is None:
             # Until the estimate is stable, half of the bar is kept for work that is not planned yet.
             planned_fraction = self.elapsed / (self.elapsed + seconds_left + 1)
             self.fraction = max(self.fraction, planned_fraction * (1 if self._is_stable else 0.5))
@@ -46,7 +47,7 @@ class ProgressEstimate:
         text = f"{_format_duration(self.elapsed)} elapsed" if self.elapsed >= _STABLE_SECONDS else ""
         if not self._is_stable:
             return text
-        qualifier = "at least" if self.progress.is_lower_bound else "about"
+        qualifier = "at least" if self.progress.completed_fraction is None else "about"
         return f"{text}, {qualifier} {_format_duration(self.progress.seconds_left)} left"
 
 

@@ -9,11 +9,11 @@ from entropy_core.errors import InputError
 from entropy_core.io.files import format_excerpt
 from entropy_core.plotting.style import build_placeholder_figure
 from entropy_core.plotting.tuning import TUNING_PLOTS
+from entropy_core.progress import Working
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS
 from entropy_dashboard.cards import render_snippet_card
 from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.panels.integration_form import IntegrationForm, create_form
-from entropy_dashboard.tasks.progress import Task
 from entropy_dashboard.tasks.tuning import TuningView, run_tuning_task
 from entropy_dashboard.tuning_cards import render_tuning_card, render_tuning_table
 from entropy_dashboard.widgets.controls import (
@@ -99,7 +99,7 @@ class TuningPanel(Panel):
     def _on_page_ready(self) -> None:
         """Wait for a click, since a sweep takes many runs."""
 
-    def _create_task(self) -> Task[None]:
+    def _create_task(self) -> Working[None]:
         request = self.form.build_request()
         if request.method == "anneal":
             raise InputError("Method must be θ path or automatic for tuning, since annealing chooses its own sizes.")

@@ -4,9 +4,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import entropy_core as core
+from entropy_core.progress import Progress, Working
 from entropy_core.sampling.settings import Settings
 from entropy_dashboard.tasks.problems import SolvedProblem
-from entropy_dashboard.tasks.progress import Task, TaskProgress
 from entropy_dashboard.tasks.runs import RunRequest
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_script
 
@@ -44,11 +44,11 @@ class AnalysisView(NamedTuple):
         return CodeSnippet(format_script(setup_code, f"result = {call_code}", "figure = ec.plot_analysis(result)"))
 
 
-def run_analysis_task(view: AnalysisView) -> Task[None]:
+def run_analysis_task(view: AnalysisView) -> Working[None]:
     prepared = yield from view.request.problem.prepare_run()
     entropy_call = cast(partial, prepared.start_run)  # binds the model, the target and the known sequences
     model, target = entropy_call.args
     keywords = {**entropy_call.keywords, **view.options, **view.settings, "device": view.request.device}
     for progress in getattr(core, _GENERATOR_NAMES[view.kind])(model, target=target, **keywords):
         finished_view = view._replace(result=progress.result) if progress.result else None
-        yield TaskProgress(progress.phase, progress.fraction, progress.seconds_left, finished_view, is_lower_bound=True)
+        yield progress.convert(Progress, result=finished_view)

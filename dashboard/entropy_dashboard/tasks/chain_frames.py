@@ -1,6 +1,5 @@
 """Small samples of the live chains, for the raster and the fold that the integration panel displays."""
 
-import re
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from entropy_core.lattice.walks import Fold, compute_coordinates
+from entropy_core.progress import THETA_PATH_PHASES
 from entropy_core.sampling.progress import Snapshot
 
 if TYPE_CHECKING:
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 _CHAIN_COUNT = 24
 _MAX_FRAME_AGE_SECONDS = 0.2
 _COMPANION_SWEEP_COUNT = 30
-_THETA_PHASE = re.compile("θ|theta_max|^(Forward|Reverse) pass")
-"""In other phases, such as screening and annealing, `Snapshot.theta` is not the bias toward the target."""
 
 
 class ChainFrame(NamedTuple):
@@ -64,7 +62,8 @@ def create_sequence_frame(target: np.ndarray | None, snapshot: Snapshot) -> Chai
         most_common_rows = (states[:, None] == states).sum(axis=1).argmax(axis=0)
         reference = states[most_common_rows, np.arange(states.shape[1])]
     name = "consensus" if target is None else "target"
-    return ChainFrame(snapshot.theta, states == reference, name, bool(_THETA_PHASE.search(snapshot.phase)))
+    # In other phases, such as screening and annealing, `Snapshot.theta` is not the bias toward the target.
+    return ChainFrame(snapshot.theta, states == reference, name, snapshot.phase in THETA_PATH_PHASES)
 
 
 def create_fold_frame(target: Fold, theta: float, codes: np.ndarray) -> ChainFrame:

@@ -13,8 +13,8 @@ from entropy_core.estimators.sample import Sample
 from entropy_core.lattice.conformations import MAX_SAMPLES
 from entropy_core.lattice.ensemble import Ensemble
 from entropy_core.lattice.monte_carlo import PolymerEstimate
+from entropy_core.progress import Phase, Progress, Working
 from entropy_dashboard.tasks.polymers import PolymerSpec, load_ensemble, load_estimate
-from entropy_dashboard.tasks.progress import Task, TaskProgress
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_script
 
 _GROUP_COUNTS = (2, 3, 4, 5, 6, 8)
@@ -39,7 +39,7 @@ class ComparisonView(NamedTuple):
 
 def run_comparison_task(
     source: PolymerSpec | core.PottsModel | core.EnumeratedPotts, temperature: float, size: int, repeats: int, seed: int
-) -> Task[None]:
+) -> Working[None]:
     """Compare the estimators at sample sizes around `size`. A Potts model must be small enough to enumerate."""
     require_integer("N", size, 16, int(MAX_SAMPLES / _SIZE_FACTORS[-1]))
     require_positive("temperature", temperature)
@@ -63,17 +63,16 @@ def run_comparison_task(
     call_code = format_call("ec.compare_estimators", variable_name, **options)
     snippet = CodeSnippet(format_script(setup_code, f"result = {call_code}"))
     baseline = create_baseline(solved, options.get("energy", ""), temperature)
-    yield TaskProgress("Preparing")
-    sample = Sample.from_states(*baseline.draw_samples(size, seed), independent=True)
+    sample = Sample.from_states(*(yield from baseline.draw_samples(size, seed)), independent=True)
     title, group_selection = f"T = {temperature:g} · {title}", auto_grouping(sample, baseline.state_count)
     # The θ path is timed only once, so its kernel is compiled or loaded beforehand.
     for _ in core.theta_path(baseline.create_system(), _WARM_UP_SETTINGS) if baseline.create_system else ():
-        yield TaskProgress("Preparing")
+        yield Progress(Phase.PREPARING)
     for step, seconds_left in _estimate_remaining_time(comparing(solved, **options)):
         view = ComparisonView(
             title, size, repeats, seed, baseline.entropy, baseline.error, group_selection, snippet, step
         )
-        yield TaskProgress(step.phase, step.fraction, seconds_left, view)
+        yield step.convert(Progress, seconds_left=seconds_left, result=view)
 
 
 def _estimate_remaining_time(steps: Iterable[ComparisonProgress]) -> Iterator[tuple[ComparisonProgress, float]]:

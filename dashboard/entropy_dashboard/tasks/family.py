@@ -7,14 +7,12 @@ from typing import Any, cast
 
 import entropy_core as core
 from entropy_core.errors import require_integer
-from entropy_dashboard.tasks.progress import Task, TaskProgress
+from entropy_core.progress import Phase, Progress, Working
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_command, format_script
 
 GENERATED_SIZES = (5000, 20_000, 500, 100)
 MODEL_FILE_NAME, SAMPLES_FILE_NAME = "params.dat.gz", "samples.fasta"
 _MAX_SAMPLE_COUNT = 100_000
-_FIT_FRACTION = 0.6
-"""Of the progress bar. The entropy and the samples share the rest."""
 
 
 @dataclass(frozen=True)
@@ -47,31 +45,29 @@ class FamilyView:
         return self.snapshot.result if self.snapshot else None
 
 
-def run_family_task(request: FamilyRequest) -> Task[None]:
+def run_family_task(request: FamilyRequest) -> Working[None]:
     view, source = FamilyView(request, _build_snippet(request)), request.source
-    yield TaskProgress("Reading the alignment", view=view)
+    yield Progress(Phase.READING, result=view)
     if source is None:
         source, solved = core.generate_family(request.generated_size)
         view = replace(view, exact_entropy=solved.entropy())
     for snapshot in core.iterate_fit(source, target=request.target, **request.options):
         view = replace(view, snapshot=replace(snapshot, state=None))  # the state holds two large models
-        yield TaskProgress(snapshot.phase, _FIT_FRACTION * snapshot.fraction, snapshot.seconds_left, view, True)
+        yield snapshot.convert(Progress, result=view)
     fit = cast("core.FitResult", view.fit)
-    yield TaskProgress("Compressing the model", _FIT_FRACTION, view=view)
+    yield Progress(Phase.COMPRESSING, result=view)
     with tempfile.TemporaryDirectory() as directory:
         core.write_model(fit.model, path := Path(directory, MODEL_FILE_NAME))
         view = replace(view, model_file=path.read_bytes())
 
-    seed, stage_fraction = fit.settings.seed, (1 - _FIT_FRACTION) / 2
+    seed = fit.settings.seed
     for run in core.iterate_family_entropy(fit, seed=seed):
         view = replace(view, entropy=cast("core.FamilyEntropyResult", run.result)) if run.result else view
-        fraction = _FIT_FRACTION + stage_fraction * run.fraction
-        yield TaskProgress(f"Entropy: {run.phase}", fraction, run.seconds_left, view, True)
+        yield run.convert(Progress, stage=Phase.MODEL_ENTROPY, result=view)
     if fit.converged and request.sample_count:
         for progress in core.iterate_sampling(fit.model, request.sample_count, alignment=fit.alignment, seed=seed):
             view = replace(view, samples=progress.result) if progress.result else view
-            fraction = 1 - stage_fraction * (1 - progress.fraction)
-            yield TaskProgress(f"Samples: {progress.phase}", fraction, progress.seconds_left, view, True)
+            yield progress.convert(Progress, stage=Phase.DRAWING, result=view)
 
 
 def _build_snippet(request: FamilyRequest) -> CodeSnippet:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from entropy_core.lattice.energies import compute_hp_energy
 from entropy_core.lattice.polymer import Polymer
 from entropy_core.lattice.walks import Fold
-from entropy_dashboard.tasks.progress import Task, TaskProgress
+from entropy_core.progress import Phase, Progress, Working
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_command, format_script
 
 if TYPE_CHECKING:
@@ -26,32 +26,32 @@ def cache_ensemble(ensemble: "Ensemble") -> None:
         _ensemble_cache.pop(polymer, None)
 
 
-def load_ensemble(polymer: Polymer) -> Task["Ensemble"]:
+def load_ensemble(polymer: Polymer) -> Working["Ensemble"]:
     """Return the cached ensemble of `polymer`, enumerating it first if necessary."""
     if cached := _ensemble_cache.get(polymer):
         return cached
     polymer.require_enumerable("Choose a shorter Length or a smaller Box, or estimate it in the Polymers view.")
-    yield TaskProgress("Enumerating")
+    yield Progress(Phase.ENUMERATING)
     from entropy_core.lattice.ensemble import enumeration
 
     for step in enumeration(polymer):
         if not step.result:
-            yield TaskProgress(f"Enumerating: {step.phase.lower()}", step.fraction, step.seconds_left)
+            yield step.convert(Progress, stage=Phase.ENUMERATING)
     assert step.result
     cache_ensemble(step.result)
     return step.result
 
 
-def load_estimate(spec: "PolymerSpec", temperature: float) -> Task["PolymerEstimate"]:
+def load_estimate(spec: "PolymerSpec", temperature: float) -> Working["PolymerEstimate"]:
     """Return the cached Monte Carlo estimate with the default settings, running it first if necessary."""
     if cached := _estimate_cache.get((spec, temperature)):
         return cached
-    yield TaskProgress("Integrating")
+    yield Progress()
     from entropy_core.lattice.monte_carlo import estimation
 
     for step in estimation(spec.polymer, spec.energy, temperature):
         if not step.result:
-            yield TaskProgress(step.phase, step.fraction, step.seconds_left, is_lower_bound=True)
+            yield step.convert(Progress)
     assert step.result
     _estimate_cache[spec, temperature] = step.result
     for key in list(_estimate_cache)[:-_MAX_CACHED_ESTIMATES]:
@@ -107,7 +107,7 @@ class PolymerView(NamedTuple):
         return compute_hp_energy(self.spec.polymer, self.solution.reference) if self.spec.energy == "hp" else 0
 
 
-def run_polymer_task(spec: PolymerSpec, temperature: float, seed: int) -> Task[None]:
+def run_polymer_task(spec: PolymerSpec, temperature: float, seed: int) -> Working[None]:
     solution: Ensemble | PolymerEstimate
     count, arguments = _DISPLAYED_SAMPLE_COUNT, (repr(spec.energy), repr(temperature))
     if spec.polymer.is_enumerable:
@@ -124,10 +124,10 @@ def run_polymer_task(spec: PolymerSpec, temperature: float, seed: int) -> Task[N
         if estimate.result.converged:
             python_lines.append(f"samples = {format_call('estimate.sample', str(count), seed=seed)}")
             for step in estimate.iterate_sampling(count, seed):
-                yield TaskProgress("Drawing samples", step.fraction, step.seconds_left)
+                yield step.convert(Progress)
                 draws = step.result
     pairs = zip(draws.moves, draws.energies, strict=True) if draws else ()
     samples = [(spec.polymer.fold(str(moves)), int(energy)) for moves, energy in pairs]
     shell = spec.format_shell({"--temperature": temperature, "--integrate": not spec.polymer.is_enumerable})
     snippet = CodeSnippet(format_script(*python_lines), shell)
-    yield TaskProgress("Done", view=PolymerView(solution, spec, temperature, seed, samples, snippet))
+    yield Progress(Phase.DONE, result=PolymerView(solution, spec, temperature, seed, samples, snippet))

@@ -11,10 +11,10 @@ import numpy as np
 import entropy_core as core
 from entropy_core.inference.exact_path import ExactPath
 from entropy_core.potts.options import EXAMPLES
+from entropy_core.progress import Phase, Progress, Working
 from entropy_core.sampling.progress import Snapshot
 from entropy_dashboard.tasks.chain_frames import FrameFactory, create_polymer_frame_factory, create_sequence_frame
 from entropy_dashboard.tasks.polymers import PolymerSpec, load_ensemble
-from entropy_dashboard.tasks.progress import Task, TaskProgress
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_command, format_script, to_cli_options
 
 if TYPE_CHECKING:
@@ -72,8 +72,8 @@ class SolvedProblem:
     def title(self) -> str:
         return EXAMPLES.get(self.source) or self.source.model.name
 
-    def prepare_run(self) -> Task[PreparedProblem]:
-        yield TaskProgress("Building the model")
+    def prepare_run(self) -> Working[PreparedProblem]:
+        yield Progress(Phase.BUILDING_MODEL)
         solved = _load_example(self.source) if self.source in EXAMPLES else self.source
         start_run = partial(core.entropy_run, solved.model, solved.target)
         solution = ExactSolution(partial(_compute_exact_entropy, solved), solved.exact_path)
@@ -119,8 +119,8 @@ class UserProblem:
     def title(self) -> str:
         return self.labels.get("model") or str(getattr(self.model, "name", self.model))
 
-    def prepare_run(self) -> Task[PreparedProblem]:
-        yield TaskProgress("Reading the files")
+    def prepare_run(self) -> Working[PreparedProblem]:
+        yield Progress(Phase.READING)
         from entropy_core.io.alignments.reading import parse_target
         from entropy_core.io.inputs import load_inputs
 
@@ -183,7 +183,7 @@ class PolymerProblem:
     def title(self) -> str:
         return str(self.spec)
 
-    def prepare_run(self) -> Task[PreparedProblem]:
+    def prepare_run(self) -> Working[PreparedProblem]:
         from entropy_core.lattice.integration import integrate_polymer  # loads numba
 
         ensemble, energy = (yield from load_ensemble(self.spec.polymer)), self.spec.energy

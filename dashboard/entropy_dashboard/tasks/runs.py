@@ -12,13 +12,13 @@ from entropy_core.errors import require_positive
 from entropy_core.inference.exact_path import ExactPath
 from entropy_core.plotting.path import EXACT_POINT_COUNT
 from entropy_core.potts.options import EXAMPLES
+from entropy_core.progress import Phase, Progress, Working
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
 from entropy_core.units import PER_NAT
 from entropy_dashboard.tasks.chain_frames import ChainFrames
 from entropy_dashboard.tasks.problems import PolymerProblem, PreparedProblem, Problem
-from entropy_dashboard.tasks.progress import Task, TaskProgress
 from entropy_dashboard.tasks.snippets import CodeSnippet
 
 DEFAULT_OPTIONS = {"method": "auto", "temperature": 1.0, "device": "auto", **asdict(Settings())}
@@ -136,18 +136,18 @@ def create_pending_run(request: RunRequest, checked_run: Run | None = None, numb
     )
 
 
-def run_preview_task(run: Run) -> Task[tuple[PreparedProblem, Run]]:
+def run_preview_task(run: Run) -> Working[tuple[PreparedProblem, Run]]:
     """Read the inputs, and compute the exact solution if one exists."""
     assert run.request
     prepared = yield from run.request.problem.prepare_run()
     exact_entropy = prepared.solution and prepared.solution.compute_entropy(run.temperature)
     run = replace(run, description=prepared.description, exact_entropy=exact_entropy, problem_key=prepared.key)
     run = _attach_exact_path(run, prepared, run.settings.theta_max)
-    yield TaskProgress("Starting", view=run)
+    yield Progress(result=run)
     return prepared, run
 
 
-def run_integration_task(run: Run) -> Task[None]:
+def run_integration_task(run: Run) -> Working[None]:
     assert run.request
     options = run.request.options
     prepared, run = yield from run_preview_task(run)
@@ -159,17 +159,22 @@ def run_integration_task(run: Run) -> Task[None]:
         frames = run.frames.add_snapshot(snapshot, create_frame)
         # Drop the chain states, which the run history would otherwise keep in memory.
         run = replace(run, snapshot=replace(snapshot, journal=(), states=None), frames=frames)
-        yield TaskProgress(snapshot.phase, snapshot.fraction, snapshot.seconds_left, run, is_lower_bound=True)
+        yield snapshot.convert(Progress, result=run)
 
 
-def load_result_task(path: Path, number: int) -> Task[None]:
-    yield TaskProgress("Reading the result")
+def load_result_task(path: Path, number: int) -> Working[None]:
+    yield Progress(Phase.READING)
     result = core.read_result(path)
     snapshot = Snapshot(
-        result.method, "Done", result.seconds, 0, result.search, result.path, result.estimates, result=result
+        Phase.DONE,
+        result=result,
+        method=result.method,
+        search=result.search,
+        path=result.path,
+        estimates=result.estimates,
     )
     title = f"{result.inputs.get('model', 'Result')}, from {path.name}"
-    yield TaskProgress("Done", view=Run(title, result.temperature, result.settings, snapshot, number=number))
+    yield Progress(Phase.DONE, result=Run(title, result.temperature, result.settings, snapshot, number=number))
 
 
 def _attach_exact_path(run: Run, prepared: PreparedProblem, theta_max: float) -> Run:

@@ -18,8 +18,8 @@ from entropy_core.io.tables.angles import read_angles
 from entropy_core.io.tables.sample_header import OPTION_HINTS
 from entropy_core.io.tables.samples import read_samples
 from entropy_core.lattice.polymer import Polymer
+from entropy_core.progress import Phase, Progress, Working
 from entropy_dashboard.tasks.polymers import PolymerSpec, load_ensemble
-from entropy_dashboard.tasks.progress import Task, TaskProgress
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_command, format_script
 
 _EXAMPLE, _EXAMPLE_SIZE = PolymerSpec(Polymer(24), "structure"), 5000
@@ -75,10 +75,10 @@ def name_page_controls(message: str) -> str:
     return message
 
 
-def run_angles_task(request: SampleRequest) -> Task[None]:
+def run_angles_task(request: SampleRequest) -> Working[None]:
     source, title, python_lines, shell_command = request.source, request.label, [], ""
     if isinstance(source, Path):
-        yield TaskProgress("Reading the angles")
+        yield Progress(Phase.READING)
         options: dict[str, Any] = {"energy": request.columns.get("energy"), "ignore": list(request.ignored_columns)}
         source = read_angles(source, request.layout, **options)
         arguments = repr(title), repr(request.layout)
@@ -89,14 +89,14 @@ def run_angles_task(request: SampleRequest) -> Task[None]:
         shell_command = format_command("estimate", title, *flags, options=shell_options)
     if not isinstance(source, AngleFrames):
         raise InputError("Under “Samples”, select or upload a table of torsion angles, with a row for each frame.")
-    yield TaskProgress("Estimating", 0.5)
+    yield Progress(Phase.ESTIMATING, completed_fraction=0.5)
     result = estimate_angle_entropy(source)
     caption = f"{title} · {len(result.angles)} angles · {result.frames:,} frames"
     snippet = CodeSnippet(format_script(*python_lines, "result = ec.estimate_angle_entropy(frames)"), shell_command)
-    yield TaskProgress("Done", view=AngleView(title, caption, result, snippet))
+    yield Progress(Phase.DONE, result=AngleView(title, caption, result, snippet))
 
 
-def run_samples_task(request: SampleRequest) -> Task[None]:
+def run_samples_task(request: SampleRequest) -> Working[None]:
     if request.has_angles:
         yield from run_angles_task(request)
         return
@@ -111,14 +111,14 @@ def run_samples_task(request: SampleRequest) -> Task[None]:
         title = "Example: a polymer's folds"
     k = parse_state_count(request.k) if request.k else None
     if isinstance(source, Path):
-        yield TaskProgress("Reading the samples")
+        yield Progress(Phase.READING)
         try:
             source = read_samples(source, **_get_read_options(request))
         except InputError as error:
             raise InputError(name_page_controls(str(error))) from None
 
     source = cast(Sample, source)
-    yield TaskProgress("Estimating", 0.5)
+    yield Progress(Phase.ESTIMATING, completed_fraction=0.5)
     survey = estimate_all(source, k, request.temperature)
     selected_group_counts = (
         () if source.energies is None else cast(AutoGroupingEstimate, survey["auto_grouping"]).chosen
@@ -126,7 +126,9 @@ def run_samples_task(request: SampleRequest) -> Task[None]:
     curves = [fraction_curve(source, groups, survey.k) for groups in sorted({1, *selected_group_counts})]
     _ = survey.notes  # computed on first use, which must not be in the page's thread
     caption = _format_caption(title, request, survey)
-    yield TaskProgress("Done", view=SampleView(title, caption, survey, curves, exact_entropy, _build_snippet(request)))
+    yield Progress(
+        Phase.DONE, result=SampleView(title, caption, survey, curves, exact_entropy, _build_snippet(request))
+    )
 
 
 def _format_caption(title: str, request: SampleRequest, survey: Survey) -> str:

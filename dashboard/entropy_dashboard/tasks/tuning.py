@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from entropy_core.analysis.tuning import run_tuning
 from entropy_core.analysis.tuning_result import Tuning
+from entropy_core.progress import Progress, Working
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.settings import Settings
-from entropy_dashboard.tasks.progress import Task, TaskProgress
 from entropy_dashboard.tasks.runs import RunRequest
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_script
 
@@ -29,19 +29,15 @@ class TuningView(NamedTuple):
         )
 
 
-def run_tuning_task(request: RunRequest, plan: Tuning) -> Task[None]:
+def run_tuning_task(request: RunRequest, plan: Tuning) -> Working[None]:
     prepared = yield from request.problem.prepare_run()
     plan = replace(plan, exact_entropy=prepared.solution and prepared.solution.compute_entropy(request.temperature))
-    view, run_count = TuningView(request, plan), len(plan.values) * plan.repeats
+    view = TuningView(request, plan)
 
     def start_run(settings: Settings) -> Iterator[Snapshot]:
         return prepared.start_run(**replace(request, method="theta", settings=settings).options)
 
-    yield TaskProgress("Starting", view=view)
-    for tuning, snapshot in run_tuning(plan, start_run):
-        view = view if tuning is view.tuning else TuningView(request, tuning)
-        index = min(len(tuning.results), run_count - 1)
-        phase = (
-            f"Run {index + 1} of {run_count}: {plan.setting} = {plan.values[index // plan.repeats]:g}. {snapshot.phase}"
-        )
-        yield TaskProgress(phase, len(tuning.results) / run_count, view=view)
+    yield Progress(result=view)
+    for progress in run_tuning(plan, start_run):
+        view = view if progress.result is view.tuning else TuningView(request, cast(Tuning, progress.result))
+        yield progress.convert(Progress, result=view)

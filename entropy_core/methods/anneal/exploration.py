@@ -10,6 +10,7 @@ from entropy_core.inference.diagnostics import find_outliers
 from entropy_core.inference.mixing import StateWindows
 from entropy_core.methods.anneal.config import ExplorationConfig
 from entropy_core.methods.cooling import CooledPopulation, cool_population
+from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.equilibration import EquilibrationConfig, Equilibrium, Measurement, equilibrate_chains
 from entropy_core.sampling.progress import Running
@@ -77,7 +78,7 @@ def run_exploration(
 def _run_chains(
     driver: Driver, system: AnnealableSystem, states: np.ndarray, sweep_count: int | None, config: ExplorationConfig
 ) -> Running[Equilibrium]:
-    driver.update_progress(phase=f"Exploring basins with {len(states):,} chains")
+    driver.start_phase(Phase.EXPLORING, chain_count=len(states))
     driver.remaining_sweep_count = config.chain_count * 16 * config.max_sweep_count
     limit = config.max_sweep_count
     stopping = EquilibrationConfig(limit, sweep_count, max_unmixed_sweeps=limit, saved_chain_count=len(states))

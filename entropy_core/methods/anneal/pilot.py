@@ -15,6 +15,7 @@ from entropy_core.methods.anneal.config import PilotConfig
 from entropy_core.methods.anneal.crossing import anneal_in_reverse
 from entropy_core.methods.anneal.plan import SHARED_INTERVAL_COUNT, Plan
 from entropy_core.methods.anneal.probes import BasinProbes, split_by_priority
+from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.switching import Schedule, Trajectories
@@ -75,7 +76,7 @@ class _ForwardSummary(NamedTuple):
 def run_pilot(
     driver: Driver, plan: Plan, typical_states: np.ndarray, basin_probes: BasinProbes, config: PilotConfig
 ) -> Running[Pilot]:
-    driver.update_progress(phase=f"Pilot run ({plan.schedule.total:,} sweeps)")
+    driver.start_phase(Phase.PILOT, sweep_count=plan.schedule.total)
     driver.remaining_sweep_count = 12 * config.chain_count * plan.schedule.total
     components = plan.allocate_chains(config.chain_count, plan.component_weights)
     forward = yield from plan.run_forward(driver, components)

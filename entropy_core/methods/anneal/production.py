@@ -13,6 +13,7 @@ from entropy_core.inference.importance import ImportanceSample
 from entropy_core.methods.anneal.config import AnnealConfig
 from entropy_core.methods.anneal.crossing import anneal_with_crossings
 from entropy_core.methods.anneal.plan import Plan
+from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem, observe_energy
@@ -57,7 +58,7 @@ def anneal_chains(
     driver: Driver, system: AnnealableSystem, plan: Plan, components: np.ndarray, sweep_count: int, config: AnnealConfig
 ) -> Running[WeightedChains]:
     """Anneal one chain from each of `components`, and measure its energy for `sweep_count` sweeps."""
-    driver.update_progress(phase=f"Annealing {len(components):,} chains ({plan.schedule.total:,} sweeps)")
+    driver.start_phase(Phase.ANNEALING, chain_count=len(components), sweep_count=plan.schedule.total)
     driver.remaining_sweep_count = len(components) * sweep_count
     states, log_weights = yield from anneal_with_crossings(driver, plan, components)
     is_kept = log_weights > log_weights.max() + config.log_negligible_weight
@@ -72,7 +73,7 @@ def measure_energies(
     driver: Driver, system: AnnealableSystem, chains: WeightedChains, added_count: int
 ) -> Running[WeightedChains]:
     done_count, total = chains.sweep_count, chains.sweep_count + added_count
-    driver.update_progress(phase=f"Measuring the mean energy ({total:,} sweeps)")
+    driver.start_phase(Phase.MEAN_ENERGY, sweep_count=total)
     segment, bin_sizes = yield from driver.sample_at_fixed_theta(
         system.run_sweeps, chains.states, 0.0, added_count, 2, observe_energy
     )

@@ -13,6 +13,7 @@ from entropy_core.methods.anneal.plan import Plan
 from entropy_core.methods.anneal.planning import create_schedule
 from entropy_core.methods.anneal.probes import create_basin_probes
 from entropy_core.methods.screening import screen_known_states
+from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem
@@ -54,7 +55,7 @@ def survey_basins(driver: Driver, system: AnnealableSystem) -> Running[BasinSurv
     factor = np.clip(pilot.dissipation / _PILOT_CONFIG.max_log_weight_variance, 1, _MAX_SWEEP_COUNT / _MIN_SWEEP_COUNT)
     plan = pilot.resize_plan(factor * _MIN_SWEEP_COUNT)
     components = plan.allocate_chains(_CHAIN_COUNT, size_weights + plan.component_weights)
-    driver.update_progress(phase=f"Annealing {len(components):,} chains ({plan.schedule.total:,} sweeps)")
+    driver.start_phase(Phase.ANNEALING, chain_count=len(components), sweep_count=plan.schedule.total)
     states, log_weights = yield from anneal_with_crossings(driver, plan, components)
     weights = ImportanceSample(np.bincount(components), components, log_weights).weights
     return BasinSurvey(Draws(states[None], weights), samples[1:])

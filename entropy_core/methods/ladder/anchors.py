@@ -12,6 +12,7 @@ from entropy_core.methods.anneal.run import run_annealing
 from entropy_core.methods.ladder.populations import Populations, measure_populations
 from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.methods.screening import screen_known_states
+from entropy_core.progress import Phase
 from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem, SweepFunction
@@ -60,13 +61,13 @@ class Anchor(NamedTuple):
 
 def run_anchor(run: StagedRun, family: EnsembleFamily, theta: float, neighbours: Sequence[Anchor]) -> Running[Anchor]:
     """Anneal to `theta`. Some states of each of `neighbours` join the search for basins."""
-    system, name = family.create_system(theta), f"Annealing at {family.format_theta(theta)}"
+    system, location = family.create_system(theta), family.format_theta(theta)
     shared_states = [
         np.concatenate(anchor.populations.resample(_SHARED_STATES_PER_POPULATION, run.rng).states)
         for anchor in neighbours
         if anchor.populations
     ]
-    with run.start_stage(name, system) as driver:
+    with run.start_stage(Phase.ANNEALING, system, location=location) as driver:
         try:
             screened_states = yield from screen_known_states(driver, system)
             result = yield from run_annealing(
@@ -74,7 +75,7 @@ def run_anchor(run: StagedRun, family: EnsembleFamily, theta: float, neighbours:
             )
         except TimeLimitError:
             result = driver.create_timeout_result("anneal")
-    details = {"location": family.format_theta(theta), "check_count": len(result.checks)}
+    details = {"location": location, "check_count": len(result.checks)}
     if causes := select_failed(result.checks)[:1]:
         kind = CheckKind.ANCHOR_TIME if causes[0].kind is CheckKind.TIME else CheckKind.ANCHOR
         check = Check(kind, False, details=details, advice=Remedy.MORE_TIME_OR_ALIGNMENT, causes=causes)
@@ -91,12 +92,12 @@ def measure_anchor(
 ) -> Running[Anchor]:
     """Return the anchor of equilibrium `populations`, with readings by the sweep function of `sweep_theta`."""
     theta, (system, run_sweeps) = populations.theta, family.create_sweep_function(sweep_theta)
-    name = f"Measuring at {family.format_theta(theta)}"
+    location = family.format_theta(theta)
     run.pending_stage_count += 1
-    with run.start_stage(name, system, 1.0) as driver, driver.budget.suspend_time_limit():
+    with run.start_stage(Phase.MEASURING, system, 1.0, location=location) as driver, driver.budget.suspend_time_limit():
         populations, readings = yield from measure_populations(driver, run_sweeps, populations, _READING_COUNT, _STRIDE)
     sample = LadderSample([readings])
     jackknife_error = compute_jackknife_error(sample.compute_moments(theta).log_z)
     confirmed = ConfirmedSample(theta, theta, sample, math.sqrt(max(log_z_error**2 - jackknife_error**2, 0)))
-    check = Check(CheckKind.EXACT_ANCHOR, True, details={"location": family.format_theta(theta)})
+    check = Check(CheckKind.EXACT_ANCHOR, True, details={"location": location})
     return Anchor(theta, check, driver.budget.sweep_count, populations, confirmed)

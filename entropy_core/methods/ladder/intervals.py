@@ -17,6 +17,7 @@ from entropy_core.inference.reweighting import LadderSample, Moments, Readings, 
 from entropy_core.methods.ladder.anchors import Anchor, ConfirmedSample, EnsembleFamily
 from entropy_core.methods.ladder.populations import anneal_populations
 from entropy_core.methods.ladder.stages import StagedRun
+from entropy_core.progress import Phase
 from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.progress import Running
 
@@ -47,11 +48,10 @@ def cross_interval(
 ) -> Running[Interval]:
     """Repeat with larger populations and more sweeps until the tolerance is reached, or more would not pay."""
     assert low.populations and high.populations
-    name = f"Populations between {family.format_theta(low.theta)} and {family.format_theta(high.theta)}"
     system, run_sweeps = family.create_sweep_function(max(low.theta, high.theta, key=abs))
     ends = {"low": family.format_theta(low.theta), "high": family.format_theta(high.theta)}
     interval = Interval(low.theta, high.theta, Check(CheckKind.INTERVAL_TIME, False, details=ends))
-    with run.start_stage(name, system) as driver, suppress(TimeLimitError):
+    with run.start_stage(Phase.CROSSING, system, interval=tuple(ends.values())) as driver, suppress(TimeLimitError):
         for level in range(_MAX_ROUND_COUNT):
             sizes, sweeps_before = (_INITIAL_CHAIN_COUNT << level, _INITIAL_STRIDE << level), driver.budget.sweep_count
             forward = yield from anneal_populations(driver, run_sweeps, low.populations, high.theta, *sizes)

@@ -7,6 +7,7 @@ import numpy as np
 
 from entropy_core.checks import Check, CheckKind, Remedy
 from entropy_core.methods.theta.config import ThetaConfig
+from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.equilibration import EquilibrationConfig, Equilibrium, Measurement, equilibrate_chains
 from entropy_core.sampling.progress import Running
@@ -20,7 +21,7 @@ def measure_mean_energy(
 ) -> Running[Equilibrium]:
     """The first of `extra_states` replace up to a quarter of the system's initial states."""
     settings = driver.settings
-    driver.update_progress(phase="Measuring the mean energy at θ = 0")
+    driver.start_phase(Phase.ZERO_THETA)
     measurement = Measurement(
         theta=0.0,
         observe=lambda trace, _: (trace.energy[1:], trace.affinity[1:]),
@@ -50,7 +51,7 @@ def search_theta_max(
 
     Chains that start at the target are not used, since they could remain there without being in equilibrium.
     """
-    driver.update_progress(phase="Searching for theta_max")
+    driver.start_phase(Phase.THETA_SEARCH)
     theta, sweep_count = float(driver.settings.theta_max), driver.settings.nsweeps_theta or config.search_sweep_count
     steps: tuple[SearchStep, ...] = ()
     for round_index in range(config.max_search_rounds):
@@ -73,7 +74,7 @@ def measure_target_fraction(
 ) -> Running[Equilibrium]:
     """Measure the fraction again, since the sample that ended the search is biased upward."""
     settings = driver.settings
-    driver.update_progress(phase=f"Measuring the target fraction at θ = {theta_max:.3g}")
+    driver.start_phase(Phase.TARGET_FRACTION, theta=theta_max)
     states, starts_at_target = search_states.copy(), np.arange(len(search_states)) % 2 == 0
     states[starts_at_target] = system.get_target_states(int(starts_at_target.sum()))
     required_error = config.target_error_fraction * settings.tolerance

@@ -11,6 +11,7 @@ from entropy_core.checks import Check, CheckKind, Remedy
 from entropy_core.inference.bar import BarResult, compute_bar, compute_minh_adib_estimates
 from entropy_core.inference.diagnostics import Z_THRESHOLD
 from entropy_core.methods.theta.config import ThetaConfig
+from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import SweepFunction
@@ -62,13 +63,13 @@ class Pass(NamedTuple):
 
 
 def run_pass(driver: Driver, run_sweeps: SweepFunction, endpoints: Endpoints, schedule: Schedule) -> Running[Pass]:
-    driver.update_progress(phase=f"Forward pass ({schedule.total:,} sweeps)")
+    driver.start_phase(Phase.FORWARD_PASS, sweep_count=schedule.total)
     driver.remaining_sweep_count = len(endpoints.reverse_states) * schedule.total
     compute_curves = partial(_compute_uncorrected_curves, endpoints)
     forward = yield from run_switching_protocol(
         driver, run_sweeps, endpoints.forward_states, schedule, compute_curves=compute_curves
     )
-    driver.update_progress(phase=f"Reverse pass ({schedule.total:,} sweeps)")
+    driver.start_phase(Phase.REVERSE_PASS, sweep_count=schedule.total)
     driver.remaining_sweep_count = 0
     compute_curves = partial(compute_curves, forward)
     reverse = yield from run_switching_protocol(

@@ -12,6 +12,7 @@ from entropy_core.formatting import Message, convert_unit, join_text
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.statistics import Agreement
 from entropy_core.potts.training.settings import FitSettings
+from entropy_core.progress import Progress
 
 
 class EpochRecord(NamedTuple):
@@ -129,23 +130,11 @@ class FitResult:
 
 
 @dataclass(frozen=True, eq=False)
-class FitSnapshot:
-    """The progress of a fit, for display and checkpoints."""
+class FitSnapshot(Progress[FitResult]):
+    """The `Progress` of a fit, with its history and the state for a checkpoint."""
 
-    phase: str = "Starting"
-    elapsed: float = 0.0
-    """Seconds of work, without the time that the consumer takes between snapshots."""
-    seconds_left: float = 0.0
-    """A rough estimate, which grows while the likelihood keeps improving."""
     history: tuple[EpochRecord, ...] = ()
     correlations: np.ndarray | None = field(default=None, repr=False)
     """(2, n): some Cᵢⱼ(a, b) of the alignment, half of them the strongest, and the same of the latest chains."""
     state: TrainingState | None = field(default=None, repr=False)
     """After the last complete epoch."""
-    result: FitResult | None = None
-    """Set on the last snapshot only."""
-
-    @property
-    def fraction(self) -> float:
-        """The estimated fraction of the fit that is complete."""
-        return self.elapsed / (self.elapsed + self.seconds_left) if self.elapsed else 0.0

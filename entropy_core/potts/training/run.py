@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Generator
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from entropy_core.potts.training.results import FitResult, FitSnapshot, Training
 from entropy_core.potts.training.settings import FitSettings
 from entropy_core.potts.training.stopping import StoppingRule, compute_required_pearson, get_epoch_step_count
 from entropy_core.potts.training.verification import Verification, verify_model
-from entropy_core.sampling.progress import Running
+from entropy_core.progress import Phase, Progress, Working, map_progress
 
 Value = TypeVar("Value")
 Fitting: TypeAlias = Generator[FitSnapshot, None, Value]
@@ -47,18 +47,22 @@ def run_fit(
     states: np.ndarray, alphabet: str, name: str, settings: FitSettings, device: str, state: TrainingState | None = None
 ) -> Fitting[None]:
     """Yield the snapshots of a fit that resumes from `state`. The last has the result."""
-    progress = _Progress(state)
-    for fraction, rows in iterate_reweighting(states, settings.reweighting):  # noqa: B007 (the last has the rows)
-        yield from progress.emit_snapshot(phase="Weighting sequences", seconds_left=progress.elapsed * (1 / fraction))
-    assert rows is not None
-    rng = np.random.default_rng(settings.seed)
-    data = prepare_data(rows, alphabet, settings.target is None, rng)
-    is_near_noise = settings.target and data.compute_chain_noise_ratio(settings.target) > _MAX_ADAPTIVE_NOISE_RATIO
-    trainer = Trainer(data, PLAIN_STEP if is_near_noise else ADAPTIVE_STEP, name, device, rng)
-    yield from _Fit(data, trainer, settings, device, progress).iterate_snapshots(state)
+    progress = _FitReporter(state)
+
+    def iterate_snapshots() -> Fitting[None]:
+        rows = yield from progress.forward_progress(iterate_reweighting(states, settings.reweighting), Phase.WEIGHTING)
+        rng = np.random.default_rng(settings.seed)
+        data = prepare_data(rows, alphabet, settings.target is None, rng)
+        is_near_noise = settings.target and data.compute_chain_noise_ratio(settings.target) > _MAX_ADAPTIVE_NOISE_RATIO
+        trainer = Trainer(data, PLAIN_STEP if is_near_noise else ADAPTIVE_STEP, name, device, rng)
+        yield from _Fit(data, trainer, settings, device, progress).iterate_snapshots(state)
+
+    for snapshot in iterate_snapshots():
+        yield snapshot
+        progress.resume_clock()
 
 
-class _Progress:
+class _FitReporter:
     """The latest snapshot, and a clock that stops while the consumer has control."""
 
     def __init__(self, state: TrainingState | None) -> None:
@@ -70,15 +74,27 @@ class _Progress:
     def elapsed(self) -> float:
         return time.perf_counter() - self._start_time
 
-    def emit_snapshot(self, **changes: Any) -> Fitting[None]:
+    def update_snapshot(self, **changes: Any) -> FitSnapshot:
         self.snapshot = replace(self.snapshot, elapsed=self.elapsed, **changes)
-        yield self.snapshot
+        return self.snapshot
+
+    def resume_clock(self) -> None:
         self._start_time = time.perf_counter() - self.snapshot.elapsed
+
+    def forward_progress(self, computation: Working[Value], phase: Phase) -> Fitting[Value]:
+        """Report an inner computation as one `phase` of the fit."""
+
+        def convert_progress(progress: Progress[Any]) -> FitSnapshot:
+            fraction = progress.completed_fraction
+            seconds_left = self.elapsed / fraction if fraction else progress.seconds_left
+            return self.update_snapshot(phase=phase, details={}, seconds_left=seconds_left)
+
+        return map_progress(computation, convert_progress)
 
 
 class _Fit:
     def __init__(
-        self, data: TrainingData, trainer: Trainer, settings: FitSettings, device: str, progress: _Progress
+        self, data: TrainingData, trainer: Trainer, settings: FitSettings, device: str, progress: _FitReporter
     ) -> None:
         self._data, self._trainer, self._settings = data, trainer, settings
         self._device, self._progress = device, progress
@@ -118,8 +134,8 @@ class _Fit:
                 best, best_step_count = latest, step_count
         result = self._create_result(best, best_step_count, state, has_finished)
         correlations = self._get_displayed_correlations(best.moments.correlations)
-        yield from self._progress.emit_snapshot(
-            phase="Done", seconds_left=0.0, correlations=correlations, result=result
+        yield self._progress.update_snapshot(
+            phase=Phase.DONE, details={}, seconds_left=0.0, correlations=correlations, result=result
         )
 
     def _train_model(self, state: TrainingState, rule: StoppingRule) -> Fitting[TrainingState]:
@@ -135,7 +151,7 @@ class _Fit:
                 # Verification takes about as long as a typical training.
                 remaining_count = max(done_count + step_count, _TYPICAL_STEP_COUNT) + _TYPICAL_STEP_COUNT - step
                 seconds_left = (progress.elapsed - start_time) / index * remaining_count
-                yield from progress.emit_snapshot(phase=f"Training, step {step:,}", seconds_left=seconds_left)
+                yield progress.update_snapshot(phase=Phase.TRAINING, details={"step": step}, seconds_left=seconds_left)
             assert trained is not None
             seconds = progress.resumed_seconds + progress.elapsed
             record, moments = self._trainer.evaluate_state(trained, done_count + step_count, seconds)
@@ -143,7 +159,7 @@ class _Fit:
             state = trained._replace(history=(*state.history, record._replace(learning_rate=learning_rate)))
             if rule.is_latest_best(state.history):
                 state = state._replace(best_model=state.model, best_step_count=record.step_count)
-            yield from progress.emit_snapshot(
+            yield progress.update_snapshot(
                 history=state.history,
                 correlations=self._get_displayed_correlations(moments.correlations),
                 state=state if self._is_checkpointed else progress.snapshot.state,
@@ -155,22 +171,14 @@ class _Fit:
         if is_newly_trained:
             seconds = self._get_seconds_left() / 2
             balancing = remove_gross_imbalance(model, self._data, seconds, survey_seed, self._device)
-            model = yield from self._report_progress(balancing, "Balancing subfamilies")
+            model = yield from self._progress.forward_progress(balancing, Phase.BALANCING)
         seconds = self._get_seconds_left()
         verification = verify_model(model, self._data, self._required_pearson, seconds, seed, self._device)
-        return (yield from self._report_progress(verification, "Checking the model on fresh chains"))
+        return (yield from self._progress.forward_progress(verification, Phase.VERIFYING))
 
     def _get_seconds_left(self) -> float:
         time_limit = self._settings.time_limit
         return max(time_limit - self._progress.elapsed, _MIN_VERIFICATION_TIME_FRACTION * time_limit)
-
-    def _report_progress(self, snapshots: Running[Value], phase: str) -> Fitting[Value]:
-        while True:
-            try:
-                seconds_left = next(snapshots).seconds_left
-            except StopIteration as stop:
-                return cast(Value, stop.value)
-            yield from self._progress.emit_snapshot(phase=phase, seconds_left=seconds_left)
 
     def _create_result(
         self, verification: Verification, step_count: int, state: TrainingState, has_finished: bool
