@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from entropy_core.checks import Check
+
 
 def to_json_value(value: Any) -> Any:
     """Convert dataclasses and named tuples to dicts, arrays to lists, and non-finite floats to None."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, Check):
+        value = {name: getattr(value, name) for name in ("name", "passed", "finding", "remedy")}
     if is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     if hasattr(value, "_asdict"):

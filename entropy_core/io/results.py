@@ -145,8 +145,6 @@ def serialize_result(result: EntropyResult) -> dict[str, Any]:
     """Return every field as JSON values, with null for what is not a finite number."""
     data = {name: getattr(result, name) for name in (*_DERIVED_FIELDS, *(field.name for field in fields(result)))}
     del data["draws"]
-    text_names = "name", "passed", "finding", "remedy"
-    data["checks"] = [{name: getattr(check, name) for name in text_names} for check in result.checks]
     data["replaced_attempt"] = result.replaced_attempt and serialize_result(result.replaced_attempt)
     return to_json_value({"unit": "nats", "free_energy": -result.log_z, **data})
 
