@@ -14,7 +14,7 @@ import numpy as np
 from timing import measure_process
 
 from entropy_core import estimate_family_entropy, fit_model, generate_family, read_model
-from entropy_core.io.alignments.training import read_training_alignment
+from entropy_core.io.alignments.reading import read_alignment
 from entropy_core.io.alignments.writing import format_fasta
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.reweighting import reweight_rows
@@ -63,7 +63,7 @@ def measure_target_fit(name, path, directory, arguments):
     """Also judge the model independently of its own check: on 10,240 chains from uniformly random sequences."""
     _, _, description = run_fit(path, directory, "--target", 0.95, *arguments.options)
     model, rng = read_model(Path(directory, "params.dat.gz")), np.random.default_rng(0)
-    data = compute_data_moments(reweight_rows(read_training_alignment(path).states), model.states)
+    data = compute_data_moments(reweight_rows(read_alignment(path).states), model.states)
     system, states = PottsChains(model), rng.integers(model.states, size=(10_240, model.length), dtype=np.uint8)
     for _ in range(arguments.sweeps // 100):
         states = system.run_sweeps(

@@ -58,8 +58,8 @@ from .estimators.sample import SampleSource as SampleSource
 from .estimators.spectrum import parse_state_count as parse_state_count
 from .estimators.survey import Survey as Survey
 from .estimators.survey import estimate_all as estimate_all
-from .io.alignments.reading import Alignment as Alignment
-from .io.alignments.reading import SkippedRow as SkippedRow
+from .io.alignments.alignment import Alignment as Alignment
+from .io.alignments.alignment import SkippedRow as SkippedRow
 from .io.alignments.reading import Target as Target
 from .io.alignments.reading import read_alignment as read_alignment
 from .io.alignments.reading import read_target as read_target

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from entropy_core.errors import InputError
-from entropy_core.io.alignments.reading import Alignment
-from entropy_core.io.alignments.training import parse_training_alignment, read_training_alignment
+from entropy_core.io.alignments.detection import parse_alignment
+from entropy_core.io.alignments.reading import Alignment, read_alignment
 from entropy_core.io.files import strip_suffixes
 from entropy_core.io.fit_checkpoints import open_fit_checkpoint, save_fit_periodically
 from entropy_core.potts.model import resolve_alphabet
@@ -115,7 +115,7 @@ def fit_model(*args: Any, **kwargs: Any) -> FitResult:
 
 def _load_alignment(source: TrainingSource, alphabet: str | None) -> Alignment:
     if isinstance(source, str | os.PathLike):
-        return read_training_alignment(source, alphabet)
+        return read_alignment(source, alphabet=alphabet)
     letters = None if alphabet in (None, "auto") else resolve_alphabet(alphabet)
     if isinstance(source, Alignment):
         if letters not in (None, source.alphabet):
@@ -130,6 +130,4 @@ def _load_alignment(source: TrainingSource, alphabet: str | None) -> Alignment:
     rows = list(source) if isinstance(source, Iterable) else [source]
     if not all(isinstance(row, str) for row in rows):
         raise InputError("The alignment must be a file, an Alignment, strings or an array of state indices.")
-    return parse_training_alignment(
-        (line for index, row in enumerate(rows) for line in (f">{index}\n", f"{row}\n")), letters
-    )
+    return parse_alignment((line for index, row in enumerate(rows) for line in (f">{index}\n", f"{row}\n")), letters)

@@ -29,7 +29,8 @@ def constrain_model(
     ----------
     model : PottsModel
     fix : str or dict, optional
-        Such as "5=C,14=G" or {5: "C", 14: "G"}. Sites count from 1. "5=ILV" allows any of three letters.
+        Such as "5=C,14=G" or {5: "C", 14: "G"}. Sites count from 1, along the alignment for a fitted model.
+        "5=ILV" allows any of three letters.
     no_gaps : bool
         Whether to forbid the gap at every site.
     allowed : dict or list, optional
@@ -57,7 +58,9 @@ def constrain_model(
             raise InputError(
                 f"The constraint on site {site} names {unknown[0]!r}, which is not in the alphabet {model.alphabet}."
             )
-        mask[site - 1] &= np.isin(np.arange(model.states), [state_by_letter[letter] for letter in letters])
+        mask[model.site_numbers.index(site)] &= np.isin(
+            np.arange(model.states), [state_by_letter[letter] for letter in letters]
+        )
     return restrict_states(model, mask)
 
 
@@ -75,7 +78,7 @@ def describe_constraints(model: PottsModel, fix: FixedLetters, no_gaps: bool, al
 
 
 def _iterate_assignments(name: str, value: object, model: PottsModel) -> Iterator[tuple[int, str]]:
-    """Yield each constrained site, counted from 1, with its letters."""
+    """Yield each constrained site, as in `model.site_numbers`, with its letters."""
     pairs: list[tuple[int, object]] = []
     if isinstance(value, str):
         for item in filter(str.strip, value.split(",")):
@@ -85,11 +88,15 @@ def _iterate_assignments(name: str, value: object, model: PottsModel) -> Iterato
     elif isinstance(value, Mapping):
         pairs = list(value.items())
     elif isinstance(value, Sequence) and len(value) == model.length:
-        pairs = [(site, letters) for site, letters in enumerate(value, 1) if letters is not None]
+        pairs = [
+            (site, letters) for site, letters in zip(model.site_numbers, value, strict=True) if letters is not None
+        ]
     elif value is not None:
         raise InputError(f"{name} must map sites to letters, or list the letters of all {model.length} sites.")
     for site, letters in pairs:
-        require_integer(f"A site in {name}", site, 1, model.length)
+        require_integer(f"A site in {name}", site, 1, model.metadata.column_count or model.length)
+        if site not in model.site_numbers:
+            raise InputError(f"{name} names column {site} of the alignment, which the fit left out as mostly gaps.")
         if not isinstance(letters, str):
             raise InputError(f"The letters of site {site} in {name} must be a string, not {type(letters).__name__}.")
         yield site, letters

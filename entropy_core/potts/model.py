@@ -62,6 +62,12 @@ class ModelMetadata:
     focus_sequence: str = ""
     positions: tuple[int, ...] = ()
     """Each site's 1-based position in the full-length focus sequence or its alignment."""
+    columns: tuple[int, ...] = ()
+    """Each site's 1-based column in the alignment that it was fitted to, if the fit left out other columns."""
+    column_count: int = 0
+    """Of that alignment, without its insertions."""
+    is_fit_converged: bool | None = None
+    """None unless Entropy Lab fitted the model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +131,8 @@ class PottsModel:
         """
         fields = self.fields if fields is None else fields
         model = self.from_arrays(fields, self.couplings if couplings is None else couplings, self.alphabet, self.name)
-        return replace(model, metadata=replace(self.metadata, source="")) if model.length == self.length else model
+        metadata = replace(self.metadata, source="", is_fit_converged=None)
+        return replace(model, metadata=metadata) if model.length == self.length else model
 
     def require_letter_order(self) -> None:
         """Raise `InputError` if the letter of each state is only assumed. Call this before a result depends on it."""
@@ -145,6 +152,11 @@ class PottsModel:
     def states(self) -> int:
         """The number of states at each site, q."""
         return self.fields.shape[1]
+
+    @property
+    def site_numbers(self) -> tuple[int, ...]:
+        """The number by which users name each site: from 1, or its column in the alignment if a fit left some out."""
+        return self.metadata.columns or tuple(range(1, self.length + 1))
 
     @cached_property
     def forbidden(self) -> np.ndarray:

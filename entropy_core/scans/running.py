@@ -191,7 +191,8 @@ class Scan:
     def _load_inputs(self, source: ModelSource) -> RunInputs:
         """Load one model. Sequence files are read once for all models with the same sites and alphabet."""
         model = load_inputs(source, alphabet=self._alphabet).model
-        cache_key = (model.length, model.alphabet, model.metadata.focus_sequence, model.metadata.positions)
+        metadata = model.metadata
+        cache_key = (model.length, model.alphabet, metadata.focus_sequence, metadata.positions, metadata.columns)
         if cache_key not in self._sequence_cache:
             self._sequence_cache[cache_key] = [
                 read(sequences, model) if isinstance(sequences, str | Path) else sequences

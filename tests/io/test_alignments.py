@@ -9,12 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entropy_core import InputError, PottsModel, read_alignment, read_target
+from entropy_core import InputError, PottsModel, constrain_model, read_alignment, read_model, read_target, write_model
 from entropy_core.io.alignments import sequence_files
 from entropy_core.io.alignments.queries import read_queries
 from entropy_core.io.alignments.reading import parse_target
 from entropy_core.io.alignments.sequence_files import read_records
-from entropy_core.io.alignments.training import read_training_alignment
 from entropy_core.io.inputs import load_inputs
 from entropy_core.potts.model import ModelMetadata
 
@@ -73,7 +72,7 @@ def test_format_variants_give_the_same_states(write_file, variant, model):
 
 @pytest.mark.parametrize("variant", sorted(set(FORMAT_VARIANTS) - {"lines of # signs"}))
 def test_format_variants_are_read_without_a_model(write_file, variant):
-    alignment = read_training_alignment(write_file(FORMAT_VARIANTS[variant]))
+    alignment = read_alignment(write_file(FORMAT_VARIANTS[variant]))
     assert [RNA.decode(row) for row in alignment.states] == ROWS
     assert alignment.alphabet == ("-ACGT" if variant in ("T for U", "lower case") else "-ACGU")
 
@@ -83,13 +82,13 @@ def test_format_variants_are_read_without_a_model(write_file, variant):
     [("MKV-L MRVAL", None, PROTEIN.alphabet), ("0110 0011", None, "01"), ("HPPH PPHH", "HP", "HP")],
 )
 def test_training_alphabet_is_detected_or_given(write_file, rows, alphabet, expected):
-    assert read_training_alignment(write_file(rows.replace(" ", "\n")), alphabet).alphabet == expected
+    assert read_alignment(write_file(rows.replace(" ", "\n")), alphabet=alphabet).alphabet == expected
 
 
 @pytest.mark.parametrize("lengths", [[5, 6], [5, 6, 7], [5, 5, 5, 5, 6, 7]])
 def test_unaligned_training_input_is_rejected(write_file, lengths):
     with pytest.raises(InputError, match="not aligned"):
-        read_training_alignment(write_file("".join(f">row\n{'MKVLAAW'[:length]}\n" for length in lengths)))
+        read_alignment(write_file("".join(f">row\n{'MKVLAAW'[:length]}\n" for length in lengths)))
 
 
 @pytest.mark.parametrize(
@@ -111,12 +110,67 @@ def test_frameshift_at_the_start_of_a_line_marks_only_its_row():
 
 
 def test_gaps_are_filled_for_initial_states_but_never_for_scores(write_file):
-    model, path = create_zero_model("ACGU"), write_file(CANONICAL_TEXT + ">unknown\nAC-GUN\n")
+    model, path = (
+        create_zero_model("ACGU"),
+        write_file(CANONICAL_TEXT + ">one unknown\nAC-GUN\n>half unknown\nACNNNU\n"),
+    )
     assert [model.decode(row) for row in load_inputs(model, alignment=path).initial_states["alignment"]] == [
         "ACCGUU",
         "ACCGUA",
+        "ACCGUA",
     ]
-    assert len(read_queries(read_alignment(path, model), model).skip_reasons) == 3
+    assert len(read_queries(read_alignment(path, model), model).skip_reasons) == 4
+
+
+@pytest.mark.parametrize(
+    "text", [">a\nMKVLAW*\n>b\nMK-LAW*\n", ">a\nMKVLAW*\n>b\nMK-LAW\n", ">a\nMKVLAW*\n>b\nMKpp-LAW*\n"]
+)
+def test_a_final_stop_mark_is_removed_with_or_without_a_model(write_file, text):
+    for alignment in (read_alignment(write_file(text)), read_alignment(write_file(text), PROTEIN)):
+        assert [PROTEIN.decode(row) for row in alignment.states] == ["MKVLAW", "MK-LAW"]
+
+
+def test_a_stop_mark_in_an_aligned_column_is_a_gap(write_file):
+    alignment = read_alignment(write_file(">a\nMKVL*-\n>b\nMKVLAW\n>c\nMKVLA*\n"))
+    assert [PROTEIN.decode(row) for row in alignment.states] == ["MKVL--", "MKVLAW", "MKVLA-"]
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ", "])
+@pytest.mark.parametrize("number_format", ["{}", "{:.18e}"])
+@pytest.mark.parametrize("first_state", [0, 1])
+def test_an_integer_matrix_gives_its_states(write_file, separator, number_format, first_state):
+    states = np.arange(42).reshape(7, 6) % 21
+    lines = (separator.join(map(number_format.format, row)) for row in (states + first_state).tolist())
+    path = write_file("\n".join(lines))
+    for alignment in (read_alignment(path), read_alignment(path, alphabet="protein"), read_alignment(path, PROTEIN)):
+        np.testing.assert_array_equal(alignment.states, states)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [">a;size=3\nACGU\n>b;size=1\nACGG\n", STOCKHOLM.format("#=GS b WT 1.0\n#=GS a WT 3\na ACGU\nb ACGG")],
+)
+def test_counts_and_weights_are_read(write_file, text):
+    assert read_alignment(write_file(text)).weights.tolist() == [3, 1]
+
+
+@pytest.mark.parametrize(("header", "message"), [("b", "'b' has none"), ("b;size=-1", "at least 0, not '-1'")])
+def test_a_missing_or_negative_count_is_refused(write_file, header, message):
+    with pytest.raises(InputError, match=message):
+        read_alignment(write_file(f">a;size=3\nACGU\n>{header}\nACGG\n"))
+
+
+@pytest.mark.parametrize("name", ["model.dat", "model.dat.gz", "model.npz"])
+def test_a_stored_model_selects_the_columns_that_it_was_fitted_to(tmp_path, name):
+    metadata = ModelMetadata(columns=(1, 2, 4, 5, 6, 8), column_count=8, is_fit_converged=False)
+    write_model(replace(RNA, metadata=metadata), tmp_path / name)
+    model = read_model(tmp_path / name)
+    assert (model.site_numbers, model.metadata.is_fit_converged) == (metadata.columns, False)
+    for sequence in ("AC-GUU", "ACA-GU-U", "ACA-ccGU-U", "ACA-c.GU-U*"):
+        assert read_target(sequence, model).sequence == "AC-GUU"
+    assert not constrain_model(model, fix="8=U").forbidden[:5].any()
+    with pytest.raises(InputError, match="column 3 of the alignment, which the fit left out"):
+        constrain_model(model, fix="3=U")
 
 
 FOCUS_MODEL = replace(PROTEIN, metadata=ModelMetadata(focus_sequence="MKVLAW", positions=(12, 13, 15, 16, 17, 18)))

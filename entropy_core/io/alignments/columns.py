@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import compress
 from operator import eq, itemgetter
-from string import ascii_lowercase
+from string import ascii_lowercase, ascii_uppercase
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from entropy_core.potts.model import ModelMetadata, PottsModel
 
 _REGION_PATTERN = re.compile(r"\S*/([0-9]{1,9})-[0-9]+")
 _END_WINDOW = 12
+_FINAL_STOP_MARK = re.compile(r"\*(?=[-.]*$)")
+_INSERTION_DELETION = str.maketrans("", "", ascii_lowercase)
 
 
 def select_model_columns(records: list[Record], match_columns: list[bool] | None, model: PottsModel) -> list[str]:
@@ -21,6 +23,9 @@ def select_model_columns(records: list[Record], match_columns: list[bool] | None
     length, rows = model.length, [row for _, row in records]
     if all(len(row) == length for row in rows):
         return rows
+    rows = remove_stop_marks(rows, model.alphabet)
+    if (fitted_rows := _select_fitted_columns(rows, match_columns, model)) is not None:
+        return fitted_rows
     insertion_letters = "".join(letter for letter in ascii_lowercase if letter not in model.alphabet)
     if match_columns is None or sum(match_columns) != length:
         match_columns = _infer_match_columns(rows, insertion_letters, length)
@@ -40,7 +45,59 @@ def select_model_columns(records: list[Record], match_columns: list[bool] | None
         indices = _locate_positions(name, row, model.metadata)
         return "".join([row[index] for index in indices]) if indices else row
 
-    return [row if len(row) == length else select_columns(name, row) for name, row in records]
+    return [
+        row if len(row) == length else select_columns(name, row) for (name, _), row in zip(records, rows, strict=True)
+    ]
+
+
+def remove_insert_columns(
+    rows: list[str], match_columns: list[bool] | None, alphabet: str, length: int = 0
+) -> list[str]:
+    """Remove what the file marks as insertions, so that most rows have `length`, or by default any one length."""
+    if match_columns:
+        return ["".join(compress(row, match_columns)) for row in rows]
+    insertion_letters = "".join(letter for letter in ascii_lowercase if letter not in alphabet)
+    if not insertion_letters or all(row == row.upper() for row in rows) or all(row == row.lower() for row in rows):
+        return rows
+    # A2M, A3M with dots as gaps, and A2M that is padded with dashes. The first that aligns most rows is used.
+    deletions = [str.maketrans("", "", insertion_letters + dot) for dot in (".", "")]
+    readings = [[row.translate(deletion) for row in rows] for deletion in deletions]
+    if len(set(map(len, rows))) == 1:
+        has_insertion, has_match = (
+            map_bytes(rows, bytes(chr(byte) in letters for byte in range(256))).any(axis=0)
+            for letters in (insertion_letters, ascii_uppercase)
+        )
+        columns = np.ravel(has_match | ~has_insertion).tolist()
+        readings.append(["".join(compress(row, columns)) for row in rows])
+    length_counts = [Counter(map(len, reading)) for reading in readings]
+    return readings[np.argmax([counts[length] if length else max(counts.values()) for counts in length_counts])]
+
+
+def remove_stop_marks(rows: list[str], alphabet: str) -> list[str]:
+    """Remove the `*` that ends a translated sequence, or make it a gap if the aligner gave it a column."""
+    if "*" in alphabet or not any("*" in row for row in rows):
+        return rows
+    padded = [_FINAL_STOP_MARK.sub(GAPS[0], row) for row in rows]
+    return min([row.removesuffix("*") for row in rows], padded, key=_count_irregular_rows)
+
+
+def _count_irregular_rows(rows: list[str]) -> int:
+    """Count the rows that keep a final stop mark, or whose length without insertions is not the most common one."""
+    lengths = Counter(len(row.translate(_INSERTION_DELETION)) for row in rows if not _FINAL_STOP_MARK.search(row))
+    return len(rows) - max(lengths.values(), default=0)
+
+
+def _select_fitted_columns(rows: list[str], match_columns: list[bool] | None, model: PottsModel) -> list[str] | None:
+    """In rows of the alignment that `model` was fitted to, select the columns that the fit kept."""
+    columns, column_count = model.metadata.columns, model.metadata.column_count
+    if not columns:
+        return None
+    if any(len(row) != column_count for row in rows):
+        rows = remove_insert_columns(rows, match_columns, model.alphabet, column_count)
+    if all(len(row) != column_count for row in rows):
+        return None
+    get_letters = itemgetter(*(column - 1 for column in columns))
+    return ["".join(get_letters(row)) if len(row) == column_count else row for row in rows]
 
 
 def _infer_match_columns(rows: list[str], insertion_letters: str, length: int) -> list[bool] | None:

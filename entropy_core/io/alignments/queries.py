@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from entropy_core.errors import InputError
+from entropy_core.io.alignments.alignment import Alignment, encode_rows
 from entropy_core.io.alignments.columns import select_model_columns
-from entropy_core.io.alignments.reading import Alignment, collect_records, encode_rows, parse_file_or_text
-from entropy_core.io.alignments.sequence_files import Record, join_wrapped_lines, parse_sequences
+from entropy_core.io.alignments.reading import collect_records, parse_file_or_text, parse_for_model
+from entropy_core.io.alignments.sequence_files import Record
 from entropy_core.potts.model import PottsModel
 
 SequenceSource: TypeAlias = str | Path | Alignment | np.ndarray | Mapping[str, str] | Iterable[str]
@@ -73,7 +74,7 @@ def _convert_alignment(alignment: Alignment, model: PottsModel) -> QuerySequence
 
 
 def _parse_queries(lines: Iterable[str], default_name: str, model: PottsModel) -> QuerySequences:
-    sequences = join_wrapped_lines(parse_sequences(lines), model.length, default_name)
+    sequences = parse_for_model(lines, default_name, model)
     return _encode_queries(collect_records(sequences, model), sequences.match_columns, model)
 
 

@@ -3,13 +3,15 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from entropy_core.errors import InputError
 from entropy_core.io.files import format_excerpt, open_text
+from entropy_core.potts.model import GENERIC_LETTERS
 
 Record = tuple[str, str]
 MAX_SEQUENCE_LENGTH = 1_000_000
@@ -30,6 +32,10 @@ _OTHER_FORMATS = {
     r"<.*": "a web page. Download the raw file",
     r"version https://git-lfs.*": "a Git LFS pointer. Run git lfs pull",
 }
+_COLABFOLD_HEADER = re.compile(r"#([0-9]{1,6}(?:,[0-9]{1,6})*)\s+[0-9,]+")
+_INTEGER_TOKEN = r"[0-9]+(\.[0-9]+(e[-+][0-9]{1,2})?)?"  # NumPy's savetxt writes integers as floats
+_SEPARATORS = re.compile(r"[\s,;]+")
+_INTEGER_ROW = re.compile(rf"{_INTEGER_TOKEN}({_SEPARATORS.pattern}{_INTEGER_TOKEN})+[,;]?")
 _DOT_PLACEHOLDER = "\x01"
 
 
@@ -39,6 +45,12 @@ class ParsedSequences(NamedTuple):
     """Mask of the match columns, from a Stockholm file's RF annotation."""
     has_headers: bool = True
     """If not, each line is a record that is named by its own letters."""
+    has_integer_states: bool = False
+    """Whether the file is a matrix of integers. State n is then the letter `GENERIC_LETTERS[n]`."""
+    weight_texts: Mapping[str, str] = {}
+    """A Stockholm file's `#=GS NAME WT` values, by name."""
+    chain_lengths: tuple[int, ...] = ()
+    """From the first line of a ColabFold alignment."""
 
 
 def read_records(path: str | Path) -> Iterator[Record]:
@@ -68,11 +80,14 @@ def iterate_bounded_lines(text: TextIO) -> Iterator[str]:
 def parse_sequences(text: Iterable[str]) -> ParsedSequences:
     """Detect the format of the lines in `text`, and parse them."""
     lines = iter(text)
+    chain_lengths: tuple[int, ...] = ()
     for line in map(str.strip, lines):
         if line.startswith("# STOCKHOLM"):
-            return _assemble_blocks(_collect_rows(_iterate_stockholm_rows(lines)), "Stockholm")
+            return _parse_stockholm(lines)
         if line.startswith(">"):
-            return ParsedSequences(_limit_records(_parse_fasta(chain([line], lines))))
+            return ParsedSequences(_limit_records(_parse_fasta(chain([line], lines))), chain_lengths=chain_lengths)
+        if match := _COLABFOLD_HEADER.fullmatch(line):
+            chain_lengths = tuple(map(int, match[1].split(",")))
         if _CLUSTAL_HEADER.match(line):
             return _parse_clustal(lines)
         for pattern, description in _OTHER_FORMATS.items():
@@ -82,8 +97,21 @@ def parse_sequences(text: Iterable[str]) -> ParsedSequences:
             continue
         if "\ufffd" in line or not "".join(line.split()).isprintable():
             raise InputError("This is not UTF-8 text, so it cannot be read as sequences.")
-        return ParsedSequences(_limit_records(_parse_headerless(chain([line], lines))), has_headers=False)
+        is_matrix = bool(_INTEGER_ROW.fullmatch(line))
+        records = (_parse_integer_rows if is_matrix else _parse_headerless)(chain([line], lines))
+        return ParsedSequences(_limit_records(records), has_headers=False, has_integer_states=is_matrix)
     raise InputError("There are no sequences: the input is empty.")
+
+
+def translate_integer_states(sequences: ParsedSequences, alphabet: str) -> ParsedSequences:
+    """Give integer states the letters of `alphabet`. They count from 0, unless the largest is len(alphabet)."""
+    if not sequences.has_integer_states or not alphabet or alphabet[0].isdecimal():
+        return sequences
+    records = list(sequences.records)
+    first_state = int(any(GENERIC_LETTERS[len(alphabet) : len(alphabet) + 1] in row for _, row in records))
+    letters = ("?" * first_state + alphabet).ljust(len(GENERIC_LETTERS), "?")[: len(GENERIC_LETTERS)]
+    table = str.maketrans(GENERIC_LETTERS, letters)
+    return sequences._replace(records=((name, row.translate(table)) for name, row in records))
 
 
 def join_wrapped_lines(sequences: ParsedSequences, length: int, name: str) -> ParsedSequences:
@@ -127,6 +155,20 @@ def _parse_headerless(lines: Iterator[str]) -> Iterator[Record]:
             yield row, row
 
 
+def _parse_integer_rows(lines: Iterator[str]) -> Iterator[Record]:
+    for line in map(str.strip, lines):
+        if line and not line.startswith("#"):
+            row = "".join(map(_convert_integer_state, _SEPARATORS.split(line.rstrip(",;"))))
+            yield row, row
+
+
+@lru_cache(maxsize=1024)
+def _convert_integer_state(token: str) -> str:
+    """Return "?", an unknown letter, for what is not a state."""
+    number = float(token) if re.fullmatch(_INTEGER_TOKEN, token) else -1.0
+    return GENERIC_LETTERS[int(number)] if number.is_integer() and 0 <= number < len(GENERIC_LETTERS) else "?"
+
+
 def _parse_fasta(lines: Iterator[str]) -> Iterator[Record]:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
@@ -146,13 +188,20 @@ def _parse_clustal(lines: Iterator[str]) -> ParsedSequences:
     return _assemble_blocks(_collect_rows(rows), "Clustal")
 
 
-def _iterate_stockholm_rows(lines: Iterator[str]) -> Iterator[list[str]]:
-    for tokens in map(str.split, lines):
-        if tokens == ["//"]:
-            return
-        if tokens and (tokens[0][0] != "#" or tokens[:2] == ["#=GC", "RF"]):
-            yield tokens
-    raise InputError("This Stockholm alignment is truncated: its closing // is missing.")
+def _parse_stockholm(lines: Iterator[str]) -> ParsedSequences:
+    weight_texts = {}
+
+    def iterate_rows() -> Iterator[list[str]]:
+        for tokens in map(str.split, lines):
+            if tokens == ["//"]:
+                return
+            if len(tokens) == 4 and tokens[::2] == ["#=GS", "WT"]:
+                weight_texts[tokens[1]] = tokens[3]
+            elif tokens and (tokens[0][0] != "#" or tokens[:2] == ["#=GC", "RF"]):
+                yield tokens
+        raise InputError("This Stockholm alignment is truncated: its closing // is missing.")
+
+    return _assemble_blocks(_collect_rows(iterate_rows()), "Stockholm")._replace(weight_texts=weight_texts)
 
 
 def _collect_rows(rows: Iterator[list[str]]) -> list[list[str]]:

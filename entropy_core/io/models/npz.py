@@ -7,6 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from entropy_core.errors import InputError
+from entropy_core.io.models.fit_origin import attach_fit_origin, format_fit_origin
 from entropy_core.potts.model import ModelMetadata, PottsModel
 
 _FORMAT_VERSION = 1
@@ -31,6 +32,7 @@ def write_npz(model: PottsModel, file: BinaryIO) -> None:
         couplings=model.couplings,
         alphabet=model.alphabet,
         is_order_assumed=model.metadata.is_order_assumed,
+        fit_origin=format_fit_origin(model.metadata),
     )
 
 
@@ -49,6 +51,7 @@ def read_npz(file: BinaryIO) -> PottsModel:
             fields, alphabet = uncoupled_model.fields, uncoupled_model.alphabet
             del uncoupled_model
             metadata = ModelMetadata(is_order_assumed=bool(archive.get("is_order_assumed", False)))
+            fit_origin = str(archive.get("fit_origin", ""))
             couplings = np.ascontiguousarray(archive["couplings"], np.float32)
     except InputError:
         raise
@@ -57,7 +60,7 @@ def read_npz(file: BinaryIO) -> PottsModel:
     if couplings.shape != fields.shape * 2:
         raise InputError(f"The couplings have the shape {couplings.shape}, but the fields {fields.shape}.")
     _require_valid_couplings(couplings)
-    return PottsModel(fields, couplings, alphabet, metadata=metadata)
+    return attach_fit_origin(PottsModel(fields, couplings, alphabet, metadata=metadata), fit_origin)
 
 
 def _describe_error(error: Exception) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 from entropy_core.errors import InputError
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.models import text_kernels
+from entropy_core.io.models.fit_origin import COMMENT_PREFIX, attach_fit_origin, format_fit_origin
 from entropy_core.io.models.text_alphabet import StateLabel, assign_states
 from entropy_core.io.models.truncation import require_complete_last_number
 from entropy_core.potts.model import MAX_SITES, ModelMetadata, PottsModel, require_size
@@ -40,17 +41,22 @@ def read_text_model(file: BinaryIO, alphabet: str | None, header: bytes) -> Pott
     first_lines = [line for line in header.splitlines() if line.strip(codecs.BOM_UTF8 + b" \t")[:1] not in b"#"][:3]
     is_ising = any(first_lines) and all(_ISING_LINE.fullmatch(line.lstrip(codecs.BOM_UTF8)) for line in first_lines)
     parser, tail = _TextModelParser(is_ising), b""
+    origin = b""
     with closing(_iterate_line_chunks(file)) as chunks:
         for chunk in chunks:
+            if not tail and chunk.startswith(COMMENT_PREFIX):
+                origin = chunk.partition(b"\n")[0].removeprefix(COMMENT_PREFIX)
             parser.parse_chunk(chunk)
             tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
     if last_lines := tail[:-1].splitlines(keepends=True)[1:]:  # the last newline was appended by the reader
         require_complete_last_number([line.split()[-1] for line in last_lines if line.strip()], last_lines[-1])
-    return parser.build_model(alphabet, has_final_newline=tail[-2:-1].isspace())
+    return attach_fit_origin(parser.build_model(alphabet, has_final_newline=tail[-2:-1].isspace()), origin)
 
 
 def write_text_model(model: PottsModel, file: BinaryIO) -> None:
     """Write adabmDCA's format: the nonzero couplings with i < j, then every field."""
+    if origin := format_fit_origin(model.metadata):
+        file.write(COMMENT_PREFIX + origin.encode() + b"\n")
     letters = np.frombuffer(model.alphabet.encode(), np.uint8)
     buffer = np.empty(model.couplings[0].size * text_kernels.MAX_LINE_BYTES, np.uint8)
     for i, row in enumerate(model.couplings):

@@ -8,8 +8,6 @@ import numpy as np
 
 from entropy_core.estimators.spectrum import FrequencySpectrum
 
-# USEARCH and VSEARCH, OBITools, and pRESTO.
-_ABUNDANCE_PATTERN = re.compile(r"(?:;\s*size|[;\s]count|\|DUPCOUNT)=([^;|\s]*)")
 _NUCLEOTIDES, _AMINO_ACIDS = set("ACGT"), set("ACDEFGHIKLMNPQRSTVWY")
 _NUCLEOTIDE_CODES = set("ACGTUNRYKMSWBDHV-")
 _MAX_PROFILE_LETTERS = 2_000_000
@@ -18,12 +16,6 @@ _MIN_FAMILY_DIVERGENCE = 0.1
 """The fraction of sites at which successive sequences differ. A chain of single mutations has less."""
 _MIN_EXCESS_ENTROPY = 10.0
 """In nats, beyond 2 ln N, the entropy above which coincidences are rare."""
-
-
-def find_abundance(header: str) -> str | None:
-    """Return the text of the abundance in the header of a dereplicated sequence, as in `>name;size=12`."""
-    match = _ABUNDANCE_PATTERN.search(header)
-    return match[1] if match else None
 
 
 class SequenceSummary:

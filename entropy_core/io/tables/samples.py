@@ -16,6 +16,7 @@ import numpy as np
 from entropy_core.errors import InputError
 from entropy_core.estimators.sample import Sample, SampleSource, find_first_occurrences
 from entropy_core.estimators.spectrum import MAX_SAMPLES, FrequencySpectrum
+from entropy_core.io.alignments.row_weights import find_abundance
 from entropy_core.io.alignments.sequence_files import parse_sequences
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.tables.layout import (
@@ -26,7 +27,7 @@ from entropy_core.io.tables.layout import (
 from entropy_core.io.tables.lines import open_table_lines
 from entropy_core.io.tables.sample_columns import create_state_column_error, validate_columns
 from entropy_core.io.tables.sample_header import find_layout
-from entropy_core.io.tables.sample_sequences import SequenceSummary, find_abundance
+from entropy_core.io.tables.sample_sequences import SequenceSummary
 
 MAX_ROWS = 50_000_000
 _PROBE_LINE_COUNT, _PROBE_CELL_COUNT = 10_000, 200_000
