@@ -1,4 +1,4 @@
-"""`entropy-dashboard`: Voilà, on loopback, with the settings of voila.json."""
+"""`entropy-dashboard`: Voilà, on loopback and behind a token, with the settings of voila.json."""
 
 import re
 import tempfile
@@ -12,6 +12,8 @@ APP_SOURCE = "from entropy_dashboard import App\n\nApp()"
 SETTINGS: dict[str, dict[str, Any]] = {
     "Voila": {
         "ip": "localhost",
+        # Loopback is open to every user of the machine.
+        "auto_token": True,
         # Voilà otherwise accepts any Host header, which would allow DNS rebinding.
         "tornado_settings": {"allow_remote_access": False},
     },
@@ -32,13 +34,14 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]})
 @click.option("--port", type=click.IntRange(1, 65535), default=8866, help="If it is in use, the next is tried.")
-@click.option("--no-browser", is_flag=True, help="Only print the address.")
-@click.option("--public-url", metavar="URL", help="The address of a reverse proxy. A token is then required.")
+@click.option("--no-browser", is_flag=True, help="Only print the address, with its token.")
+@click.option("--public-url", metavar="URL", help="The address of a reverse proxy.")
 @click.argument("voila_options", nargs=-1, type=click.UNPROCESSED)
 def main(port: int, no_browser: bool, public_url: str | None, voila_options: tuple[str, ...]) -> None:
     """Open the dashboard. It can read the files under the current directory.
 
-    Other options are passed to Voilà. For example, --token denies access to other users of this machine.
+    The page requires the token in the printed address. To choose the token, set JUPYTER_TOKEN. Other options are
+    passed to Voilà.
     """
     settings = SETTINGS | {"Voila": _build_proxy_settings(public_url)} if public_url else SETTINGS
 
@@ -56,13 +59,12 @@ def main(port: int, no_browser: bool, public_url: str | None, voila_options: tup
 
 
 def _build_proxy_settings(public_url: str) -> dict[str, Any]:
-    """Accept one more Host header. The proxy makes the server reachable by others, so it demands a token."""
+    """Accept one more Host header, and serve under the path of `public_url`."""
     if not re.fullmatch(r"https?://[\w.-]+(:[0-9]+)?(/[\w.~-]+)*/?", public_url, re.ASCII):
         raise click.BadParameter("It must look like https://HOST/PREFIX/.", param_hint="--public-url")
     url = urlsplit(public_url.rstrip("/") + "/")
     return SETTINGS["Voila"] | {
         "base_url": url.path,
         "custom_display_url": url.geturl(),
-        "auto_token": True,
         "tornado_settings": {"allow_remote_access": False, "local_hostnames": ["localhost", url.hostname]},
     }

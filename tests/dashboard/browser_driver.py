@@ -17,6 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 ROOT = Path(__file__).parents[2]
 LAUNCHER_COMMAND = [sys.executable, "-c", "from entropy_dashboard.launcher import main; main()"]
 VOILA_COMMAND = [sys.executable, "-m", "voila"]
+TOKEN = "test"
 TIMEOUT_SECONDS = 90
 """Long enough for compilation with an empty numba cache."""
 NO_BACKGROUND_NETWORK_FLAGS = [
@@ -43,14 +44,14 @@ def wait_until(condition, timeout=TIMEOUT_SECONDS):
 
 
 @contextmanager
-def serve_app(command, directory, **environment):
-    """Start a server in `directory`, and yield its URL."""
+def serve_app(command, directory, log_path=None, open_browser=False, **environment):
+    """Start a server in `directory`, and yield its URL. Its token is `TOKEN`, unless JUPYTER_TOKEN is given."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    with tempfile.TemporaryFile("w+") as log:
-        env = {**os.environ, **{name: str(value) for name, value in environment.items()}}
-        arguments = [*map(str, command), "--no-browser", f"--port={port}"]
+    with log_path.open("w+") if log_path else tempfile.TemporaryFile("w+") as log:
+        env = {**os.environ, "JUPYTER_TOKEN": TOKEN, **{name: str(value) for name, value in environment.items()}}
+        arguments = [*map(str, command), *["--no-browser"] * (not open_browser), f"--port={port}"]
         process = subprocess.Popen(arguments, cwd=directory, env=env, stdout=log, stderr=log)
 
         def is_listening():
@@ -95,7 +96,7 @@ class Tab:
         self.panel = self.page.locator(".el-panel:not(.el-hidden)")
         self.status, self.answer = self.panel.locator(".el-phase"), self.panel.locator(".el-answer")
         self.banner = self.panel.get_by_role("alert")
-        self.page.goto(address)
+        self.page.goto(address if "?" in address else f"{address}?token={TOKEN}")
 
     def close_page(self):
         self.page.goto("about:blank")  # like closing the tab, this makes Voilà shut down the kernel

@@ -408,7 +408,7 @@ def test_the_server_accepts_only_local_hosts_and_serves_no_files(address):
         return connection.getresponse().status
 
     assert get_status("/voila/static/plotly.min.js") == 200
-    assert get_status("/", Host="elsewhere.invalid") == 403
+    assert get_status("/?token=test", Host="elsewhere.invalid") == 403
     assert get_status("/voila/files/app.ipynb") == 403
 
 
