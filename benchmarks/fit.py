@@ -14,12 +14,12 @@ import numpy as np
 from timing import measure_process
 
 from entropy_core import estimate_family_entropy, fit_model, generate_family, read_model
+from entropy_core.families.neighbors import reweight_rows
+from entropy_core.families.training.data import compute_data_moments
 from entropy_core.io.alignments.reading import read_alignment
 from entropy_core.io.alignments.writing import format_fasta
 from entropy_core.potts.chains import PottsChains
-from entropy_core.potts.reweighting import reweight_rows
 from entropy_core.potts.statistics import compare_moments, compute_moments
-from entropy_core.potts.training.data import compute_data_moments
 
 ALIGNMENTS = {
     "RF00379": "RF00379.fasta",

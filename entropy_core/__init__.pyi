@@ -1,13 +1,6 @@
 from .analysis.distance import analyze_distance as analyze_distance
 from .analysis.distance import iterate_distance_analysis as iterate_distance_analysis
-from .analysis.family import FamilyEntropyResult as FamilyEntropyResult
-from .analysis.family import estimate_family_entropy as estimate_family_entropy
-from .analysis.family import iterate_family_entropy as iterate_family_entropy
-from .analysis.fitting import fit_model as fit_model
-from .analysis.fitting import iterate_fit as iterate_fit
 from .analysis.frames import result_to_frame as result_to_frame
-from .analysis.generated_family import GeneratedFamily as GeneratedFamily
-from .analysis.generated_family import generate_family as generate_family
 from .analysis.likelihood import LikelihoodEstimate as LikelihoodEstimate
 from .analysis.likelihood import compute_kl_divergence as compute_kl_divergence
 from .analysis.likelihood import compute_mean_log_likelihood as compute_mean_log_likelihood
@@ -58,6 +51,16 @@ from .estimators.sample import SampleSource as SampleSource
 from .estimators.spectrum import parse_state_count as parse_state_count
 from .estimators.survey import Survey as Survey
 from .estimators.survey import estimate_all as estimate_all
+from .families.entropy import FamilyEntropyResult as FamilyEntropyResult
+from .families.entropy import estimate_family_entropy as estimate_family_entropy
+from .families.entropy import iterate_family_entropy as iterate_family_entropy
+from .families.fit_files import write_fit as write_fit
+from .families.fitting import fit_model as fit_model
+from .families.fitting import iterate_fit as iterate_fit
+from .families.generated import GeneratedFamily as GeneratedFamily
+from .families.generated import generate_family as generate_family
+from .families.training.results import FitResult as FitResult
+from .families.training.results import FitSnapshot as FitSnapshot
 from .io.alignments.alignment import Alignment as Alignment
 from .io.alignments.alignment import SkippedRow as SkippedRow
 from .io.alignments.reading import Target as Target
@@ -65,7 +68,6 @@ from .io.alignments.reading import read_alignment as read_alignment
 from .io.alignments.reading import read_target as read_target
 from .io.conformations import write_conformations as write_conformations
 from .io.constraints import constrain_model as constrain_model
-from .io.fits import write_fit as write_fit
 from .io.models.formats import read_model as read_model
 from .io.models.formats import write_model as write_model
 from .io.results import read_result as read_result
@@ -97,8 +99,6 @@ from .potts.exact import EnumeratedPotts as EnumeratedPotts
 from .potts.exact import SolvedPotts as SolvedPotts
 from .potts.examples import example as example
 from .potts.model import PottsModel as PottsModel
-from .potts.training.results import FitResult as FitResult
-from .potts.training.results import FitSnapshot as FitSnapshot
 from .progress import Phase as Phase
 from .progress import Progress as Progress
 from .sampling.conformance import check_system as check_system

@@ -19,6 +19,7 @@ LAYERS = [
     {"potts", "lattice"},
     {"io"},
     {"api", "comparison"},
+    {"families"},
     {"scans", "analysis"},
     {"plotting"},
     {"cli"},

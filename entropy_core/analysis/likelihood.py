@@ -11,14 +11,14 @@ import numpy as np
 from entropy_core.analysis.probabilities import load_model_and_result, log_probabilities
 from entropy_core.api import entropy
 from entropy_core.errors import InputError
+from entropy_core.families.neighbors import reweight_rows
+from entropy_core.families.training.settings import TRAINING_SAMPLER
 from entropy_core.io.alignments.letters import is_same_alphabet, recode_states
 from entropy_core.io.alignments.queries import SequenceSource, read_queries
 from entropy_core.io.inputs import AlignmentSource, ModelSource, load_inputs
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.equilibrium import advance_chains, create_driver
 from entropy_core.potts.model import PottsModel
-from entropy_core.potts.reweighting import reweight_rows
-from entropy_core.potts.training.settings import TRAINING_SAMPLER
 from entropy_core.sampling.results import Draws, EntropyResult
 from entropy_core.sampling.settings import Settings
 from entropy_core.streams import run_to_end

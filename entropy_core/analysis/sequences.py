@@ -9,6 +9,9 @@ import numpy as np
 
 from entropy_core.checks import Check, describe_failures
 from entropy_core.errors import require_integer
+from entropy_core.families.neighbors import reweight_rows
+from entropy_core.families.training.data import compute_data_moments
+from entropy_core.families.training.settings import TRAINING_SAMPLER
 from entropy_core.formatting import Message, convert_unit, join_text
 from entropy_core.inference.diagnostics import compute_standard_error
 from entropy_core.io.alignments.writing import format_fasta
@@ -17,10 +20,7 @@ from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, load
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.equilibrium import advance_chains, anneal_weighted_chains, create_driver, resample_rows
 from entropy_core.potts.options import require_sampling
-from entropy_core.potts.reweighting import reweight_rows
 from entropy_core.potts.statistics import Agreement, compare_moments, compute_moments, estimate_noise_fraction
-from entropy_core.potts.training.data import compute_data_moments
-from entropy_core.potts.training.settings import TRAINING_SAMPLER
 from entropy_core.progress import Phase, Progress, stream_result
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running

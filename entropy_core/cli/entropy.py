@@ -104,8 +104,8 @@ def entropy(
 
 def _fit_and_start_run(data: str, output: str, label: str, options: dict[str, Any]) -> tuple["Running[None]", Path]:
     """Fit and save a model, and return the snapshots of its entropy run and the fit's checkpoint."""
-    from entropy_core.analysis.family import iterate_family_entropy
     from entropy_core.api import validate_settings
+    from entropy_core.families.entropy import iterate_family_entropy
 
     require_sampling(options["temperature"], options["sampler"], options["device"])
     sizes = {field.name: options[field.name] for field in fields(Settings)}

@@ -8,14 +8,14 @@ import click
 from entropy_core.cli.exit_codes import NOT_CONVERGED
 from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import run_with_progress_bar
+from entropy_core.families.training.settings import FitSettings
 from entropy_core.potts.options import DEVICES
-from entropy_core.potts.training.settings import FitSettings
 from entropy_core.units import PER_NAT
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from entropy_core.potts.training.results import FitResult
+    from entropy_core.families.training.results import FitResult
 
 
 @click.command()
@@ -50,8 +50,8 @@ def fit_and_save(
     data: str, output_directory: str, label: str | None, resume: bool, **options: Any
 ) -> tuple["FitResult", list["Path"], "Path"]:
     """Fit with a progress bar. Return the result, its files, and the checkpoint, which the caller may delete."""
-    from entropy_core.analysis.fitting import iterate_fit
-    from entropy_core.io.fits import describe_fit_files, get_fit_path, save_fit
+    from entropy_core.families.fit_files import describe_fit_files, get_fit_path, save_fit
+    from entropy_core.families.fitting import iterate_fit
 
     checkpoint = get_fit_path(output_directory, label, "fit.checkpoint.npz")
     guard = reserve_output(describe_fit_files(output_directory, label), checkpoint)

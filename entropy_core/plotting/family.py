@@ -20,7 +20,7 @@ from entropy_core.plotting.style import (
 from entropy_core.units import PER_NAT
 
 if TYPE_CHECKING:
-    from entropy_core.potts.training.results import EpochRecord
+    from entropy_core.families.training.results import EpochRecord
 
 _MODEL_COLOR = SERIES_COLORS[0]
 

@@ -8,7 +8,7 @@ from entropy_core.plotting.family import plot_cross_entropy_history, plot_pearso
 from entropy_core.plotting.figures import build_plotly_figure
 
 if TYPE_CHECKING:
-    from entropy_core.potts.training.results import FitResult
+    from entropy_core.families.training.results import FitResult
 
 
 def plot_fit(fit: "FitResult", kind: str | None = None, *, unit: str = "nats") -> go.Figure:

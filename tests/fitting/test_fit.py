@@ -16,14 +16,14 @@ from entropy_core import (
     generate_family,
     iterate_fit,
 )
+from entropy_core.families.neighbors import reweight_rows
+from entropy_core.families.training.data import prepare_data
+from entropy_core.families.training.rebalancing import rebalance_subfamilies, remove_gross_imbalance
+from entropy_core.families.training.results import EpochRecord
+from entropy_core.families.training.stopping import StoppingRule
+from entropy_core.families.training.verification import verify_model
 from entropy_core.potts.examples import subfamilies
-from entropy_core.potts.reweighting import reweight_rows
 from entropy_core.potts.statistics import compare_moments, compute_moments
-from entropy_core.potts.training.data import prepare_data
-from entropy_core.potts.training.rebalancing import rebalance_subfamilies, remove_gross_imbalance
-from entropy_core.potts.training.results import EpochRecord
-from entropy_core.potts.training.stopping import StoppingRule
-from entropy_core.potts.training.verification import verify_model
 from entropy_core.sampling.results import Draws
 
 

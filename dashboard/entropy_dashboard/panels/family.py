@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from entropy_core.families.training.settings import FitSettings
 from entropy_core.formatting import render_text
 from entropy_core.plotting.family import plot_correlations, plot_cross_entropy_history, plot_pearson_history
-from entropy_core.potts.training.settings import FitSettings
 from entropy_core.progress import Working
 from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import (

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from entropy_core.potts.training.results import EpochRecord
-from entropy_core.potts.training.settings import FRESH_CHAIN_COUNT
+from entropy_core.families.training.results import EpochRecord
+from entropy_core.families.training.settings import FRESH_CHAIN_COUNT
 
 MAX_DEFAULT_PEARSON = 0.9
 _NOISE_FACTOR = 2.0

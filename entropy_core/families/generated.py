@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.errors import require_integer
+from entropy_core.families.training.data import MAX_ROWS
 from entropy_core.io.alignments.alignment import Alignment
 from entropy_core.potts.exact import ChainPotts, SolvedPotts
 from entropy_core.potts.examples import chain
 from entropy_core.potts.model import PottsModel
-from entropy_core.potts.training.data import MAX_ROWS
 
 _MAX_LENGTH = 200
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.checks import Check, CheckKind, select_failed
+from entropy_core.families.training.data import TrainingData
+from entropy_core.families.training.settings import FRESH_CHAIN_COUNT
 from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.potts.equilibrium import advance_chains, anneal_weighted_chains, create_driver, resample_rows
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.profiles import draw_independent_sites
 from entropy_core.potts.statistics import Agreement, Moments, compare_moments, compute_moments
-from entropy_core.potts.training.data import TrainingData
-from entropy_core.potts.training.settings import FRESH_CHAIN_COUNT
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import EntropyResult
 

@@ -9,17 +9,17 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from entropy_core.checks import Check, CheckKind
+from entropy_core.families.neighbors import iterate_reweighting
+from entropy_core.families.training.data import TrainingData, prepare_data
+from entropy_core.families.training.epochs import Trainer
+from entropy_core.families.training.optimizer import ADAPTIVE_STEP, PLAIN_STEP
+from entropy_core.families.training.rebalancing import rebalance_subfamilies, remove_gross_imbalance
+from entropy_core.families.training.results import FitResult, FitSnapshot, TrainingState
+from entropy_core.families.training.settings import FitSettings
+from entropy_core.families.training.stopping import StoppingRule, compute_required_pearson, get_epoch_step_count
+from entropy_core.families.training.verification import Verification, verify_model
 from entropy_core.potts.model import PottsModel
-from entropy_core.potts.reweighting import iterate_reweighting
 from entropy_core.potts.statistics import compute_frequencies, compute_profile_entropy
-from entropy_core.potts.training.data import TrainingData, prepare_data
-from entropy_core.potts.training.epochs import Trainer
-from entropy_core.potts.training.optimizer import ADAPTIVE_STEP, PLAIN_STEP
-from entropy_core.potts.training.rebalancing import rebalance_subfamilies, remove_gross_imbalance
-from entropy_core.potts.training.results import FitResult, FitSnapshot, TrainingState
-from entropy_core.potts.training.settings import FitSettings
-from entropy_core.potts.training.stopping import StoppingRule, compute_required_pearson, get_epoch_step_count
-from entropy_core.potts.training.verification import Verification, verify_model
 from entropy_core.progress import Phase, Progress, Working, map_progress
 
 Value = TypeVar("Value")

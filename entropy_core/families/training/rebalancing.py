@@ -10,14 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from entropy_core.families.training.data import TrainingData
+from entropy_core.families.training.optimizer import clear_self_couplings
+from entropy_core.families.training.subspace import QuadraticFeatures
 from entropy_core.methods.anneal.survey import survey_basins
 from entropy_core.potts.equilibrium import create_driver
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.profiles import count_site_states
 from entropy_core.potts.statistics import compute_frequencies, project_rows
-from entropy_core.potts.training.data import TrainingData
-from entropy_core.potts.training.optimizer import clear_self_couplings
-from entropy_core.potts.training.subspace import QuadraticFeatures
 from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import Draws

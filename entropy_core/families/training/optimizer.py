@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.families.training.subspace import PrincipalSubspace
 from entropy_core.potts.statistics import Moments
-from entropy_core.potts.training.subspace import PrincipalSubspace
 from entropy_core.threads import map_in_threads
 
 _NEWTON_RATE = 0.15

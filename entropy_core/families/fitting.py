@@ -10,16 +10,16 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from entropy_core.errors import InputError
+from entropy_core.families.training.checkpoints import open_fit_checkpoint, save_fit_periodically
+from entropy_core.families.training.data import require_trainable
+from entropy_core.families.training.results import FitResult
+from entropy_core.families.training.run import Fitting, run_fit
+from entropy_core.families.training.settings import TRAINING_SAMPLER, FitSettings
 from entropy_core.io.alignments.detection import parse_alignment
 from entropy_core.io.alignments.reading import Alignment, read_alignment
 from entropy_core.io.files import strip_suffixes
-from entropy_core.io.fit_checkpoints import open_fit_checkpoint, save_fit_periodically
 from entropy_core.potts.model import resolve_alphabet
 from entropy_core.potts.options import require_sampling
-from entropy_core.potts.training.data import require_trainable
-from entropy_core.potts.training.results import FitResult
-from entropy_core.potts.training.run import Fitting, run_fit
-from entropy_core.potts.training.settings import TRAINING_SAMPLER, FitSettings
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
 

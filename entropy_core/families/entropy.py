@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from entropy_core.api import entropy_run
 from entropy_core.errors import InputError
+from entropy_core.families.training.results import FitResult
 from entropy_core.formatting import Message
-from entropy_core.potts.training.results import FitResult
 from entropy_core.progress import Phase
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from entropy_core.families.training.results import FitResult
 from entropy_core.io.alignments.writing import format_fasta
 from entropy_core.io.guard import OutputFiles, OutputGuard, compute_digest
 from entropy_core.io.json_values import to_json_value
 from entropy_core.io.models.formats import write_model_content
 from entropy_core.io.output_layouts import create_content_matcher
 from entropy_core.io.results import require_valid_label
-from entropy_core.potts.training.results import FitResult
 
 _RESULT_TYPE = "entropy_lab_fit"
 _VERSION = 1

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.errors import InputError
+from entropy_core.families.neighbors import WeightedRows
+from entropy_core.families.training.settings import FRESH_CHAIN_COUNT, TRAINING_SAMPLER
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.model import PottsModel
-from entropy_core.potts.reweighting import WeightedRows
 from entropy_core.potts.statistics import Moments, compute_moments, estimate_noise_fraction
-from entropy_core.potts.training.settings import FRESH_CHAIN_COUNT, TRAINING_SAMPLER
 
 MAX_ROWS = 1_000_000
 MAX_LETTERS = 16_384

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.checks import Check, describe_failures
+from entropy_core.families.training.settings import FitSettings
 from entropy_core.formatting import Message, convert_unit, join_text
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.statistics import Agreement
-from entropy_core.potts.training.settings import FitSettings
 from entropy_core.progress import Progress
 
 

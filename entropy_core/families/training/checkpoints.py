@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from entropy_core.families.training.results import EpochRecord, FitSnapshot, TrainingState
 from entropy_core.io.atomic import open_atomically
 from entropy_core.io.checkpoints import open_archive, prepare_checkpoint_path, save_states_periodically
 from entropy_core.potts.model import PottsModel
-from entropy_core.potts.training.results import EpochRecord, FitSnapshot, TrainingState
 
 _VERSION = 1
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from entropy_core.families.training.data import TrainingData
+from entropy_core.families.training.optimizer import Optimizer, StepRule
+from entropy_core.families.training.results import EpochRecord, TrainingState
+from entropy_core.families.training.settings import FRESH_CHAIN_COUNT, TRAINING_SAMPLER
+from entropy_core.families.training.subspace import find_principal_subspace
 from entropy_core.potts.backends.selection import create_backend
 from entropy_core.potts.equilibrium import resample_rows
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.profiles import draw_independent_sites
 from entropy_core.potts.statistics import Moments, compare_moments, compute_moments, estimate_noise_fraction
-from entropy_core.potts.training.data import TrainingData
-from entropy_core.potts.training.optimizer import Optimizer, StepRule
-from entropy_core.potts.training.results import EpochRecord, TrainingState
-from entropy_core.potts.training.settings import FRESH_CHAIN_COUNT, TRAINING_SAMPLER
-from entropy_core.potts.training.subspace import find_principal_subspace
 
 _CHAIN_COUNT = 1024
 _SWEEPS_PER_STEP = 2

@@ -1,0 +1,1 @@
+"""From an alignment to its family: filters, weights, the bound, the fit and its entropy."""
