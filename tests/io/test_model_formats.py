@@ -57,13 +57,13 @@ def write_bmdca(path):
     path.with_name("parameters_h_10.bin").write_bytes(pack_matrix(FIELDS.T))
 
 
-def write_ccmpred_raw(path):
-    blocks = "".join(f"# {i} {j}\n{format_rows(block)}" for (i, j), block in BLOCKS.items())
-    path.write_text(format_rows(FIELDS[:, :20]) + blocks + '#>META> {"version": 1}\n')
+def write_ccmpred_raw(path, blocks=BLOCKS):
+    text = "".join(f"# {i} {j}\n{format_rows(block)}" for (i, j), block in blocks.items())
+    path.write_text(format_rows(FIELDS[:, :20]) + text + '#>META> {"version": 1}\n')
 
 
-def write_ccmpred_braw(path):
-    pairs = {f"{i}/{j}": {"i": i, "j": j, "x": BLOCKS[i, j].ravel().tolist()} for i, j in reversed(PAIRS)}
+def write_ccmpred_braw(path, blocks=BLOCKS):
+    pairs = {f"{i}/{j}": {"i": i, "j": j, "x": blocks[i, j].ravel().tolist()} for i, j in reversed(PAIRS)}
     document = {"x_pair": pairs, "format": "ccm-1", "x_single": FIELDS[:, :20].ravel().tolist(), "ncol": LENGTH}
     path.write_bytes(msgpack.packb(document))
 
@@ -108,6 +108,21 @@ def test_every_format_gives_the_written_parameters(path, write_file, compress, a
     assert np.array_equal(model.couplings, COUPLINGS)
     assert model.alphabet == (CCMPRED if "ccmpred" in write_file.__name__ else PROTEIN)
     assert model.metadata.is_order_assumed == (write_file is write_matrix and alphabet is None)
+
+
+@pytest.mark.parametrize("alphabet", [None, "protein"])
+@pytest.mark.parametrize("write_file", [write_ccmpred_raw, write_ccmpred_braw])
+def test_ccmpred_model_without_gap_couplings_has_no_gap_state(path, write_file, alphabet):
+    blocks = {pair: np.pad(block[:20, :20], (0, 1)) for pair, block in BLOCKS.items()}
+    write_file(path, blocks)
+    model = read_model(path, alphabet)
+    assert model.alphabet == CCMPRED[:20]
+    assert np.array_equal(model.fields, FIELDS[:, :20])
+    assert np.array_equal(model.couplings, COUPLINGS[:, :20, :, :20])
+    assert "20 states" in model.metadata.notes[0]
+    blocks[0, 1][3, 20] = 0.5
+    write_file(path, blocks)
+    assert read_model(path, alphabet).alphabet == CCMPRED
 
 
 @pytest.mark.parametrize("write_file", WRITERS)

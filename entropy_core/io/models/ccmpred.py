@@ -1,8 +1,12 @@
-"""CCMpred's models: raw text, and the MessagePack `.braw`. The gap is the last state, and its field is 0."""
+"""CCMpred's models: raw text, and the MessagePack `.braw`. The gap is the last state, and its field is 0.
+
+CCMpredPy and CCMgen use the same layout for models without a gap state, and write 0 for all of its couplings.
+"""
 
 import math
 from array import array
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,10 +14,11 @@ import numpy as np
 from entropy_core.errors import InputError
 from entropy_core.io.models.blocks import CCMPRED_ALPHABET, assemble_model
 from entropy_core.io.models.number_rows import NumberRows
-from entropy_core.potts.model import MAX_COUPLING_BYTES, PottsModel, require_size
+from entropy_core.potts.model import MAX_COUPLING_BYTES, ModelMetadata, PottsModel, require_size
 
 BRAW_HEADER = rb"[\x84-\x8f][\xa4-\xa8](format|ncol|x_single|x_pair|meta)"
 _STATE_COUNT = len(CCMPRED_ALPHABET)
+_NO_GAP_NOTE = "Every gap coupling is 0, as CCMpredPy and CCMgen write them, so the model has 20 states and no gap."
 
 
 def build_raw_model(rows: NumberRows) -> PottsModel:
@@ -71,8 +76,13 @@ def _build_model(fields: np.ndarray, couplings: np.ndarray, pairs: np.ndarray) -
             f"{math.comb(length, 2):,} pairs i < j once, but it has {len(pairs):,} entries."
         )
 
+    blocks = couplings.reshape(-1, _STATE_COUNT, _STATE_COUNT)
+    has_gap_state = bool(blocks[:, -1].any() or blocks[:, :, -1].any())
+    states = slice(None if has_gap_state else -1)
+
     def iterate_blocks() -> Iterator[np.ndarray]:
         for indices in np.split(order, np.cumsum(range(length - 1, 1, -1), dtype=int)):
-            yield couplings.reshape(-1, _STATE_COUNT, _STATE_COUNT)[indices]
+            yield blocks[indices, states, states]
 
-    return assemble_model(fields, iterate_blocks(), CCMPRED_ALPHABET)
+    model = assemble_model(fields[:, states], iterate_blocks(), CCMPRED_ALPHABET[states])
+    return model if has_gap_state else replace(model, metadata=ModelMetadata(notes=(_NO_GAP_NOTE,)))
