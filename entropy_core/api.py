@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.formatting import Message
 from entropy_core.io.checkpoints import Checkpoint, open_checkpoint, save_periodically
 from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
@@ -80,7 +80,7 @@ def entropy_run(
     inputs = constrain_inputs(unconstrained, fix, no_gaps, allowed)
     is_constrained = inputs is not unconstrained
     if (site_count := settings.nchains * inputs.model.length) > MAX_CHAIN_SITES:
-        raise InputError(f"nchains × sites must be at most {MAX_CHAIN_SITES:,}, not {site_count:,}.")
+        raise create_parameter_error("nchains", f"× sites must be at most {MAX_CHAIN_SITES:,}, not {site_count:,}.")
 
     choices = {"method": method, "sampler": sampler}
     identity = {**inputs.fingerprints, **choices, "temperature": float(temperature), **asdict(settings)}

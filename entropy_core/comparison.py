@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from entropy_core.errors import InputError, require_integer, require_positive
+from entropy_core.errors import InputError, create_parameter_error, require_choice, require_integer, require_positive
 from entropy_core.estimators.grouping import MAX_GROUPS
 from entropy_core.estimators.sample import Sample
 from entropy_core.estimators.survey import estimate_all
@@ -275,7 +275,7 @@ def _enumerate_source(
 
     potts = EnumeratedPotts(source) if isinstance(source, PottsModel) else source
     if not isinstance(potts, EnumeratedPotts):
-        raise InputError(f"source must be a Polymer or a small PottsModel, not {type(source).__name__}.")
+        raise create_parameter_error("source", f"must be a Polymer or a small PottsModel, not {type(source).__name__}.")
     return potts
 
 
@@ -368,7 +368,7 @@ def _parse_grid(
     """Validate a scalar or each of a sequence of values, and return the distinct values in order."""
     grid = list(values) if np.iterable(values) else [values]
     for value in grid:
-        validate(f"Each of the {name}", value)
+        validate(name, value)
     return list(dict.fromkeys(np.array(grid).tolist()))
 
 
@@ -378,6 +378,5 @@ def _require_temperature(name: str, temperature: float) -> None:
 
 
 def _get_unit_scale(unit: str) -> float:
-    if unit not in PER_NAT:
-        raise InputError(f"unit must be {' or '.join(PER_NAT)}, not {unit!r}.")
+    require_choice("unit", unit, PER_NAT)
     return PER_NAT[unit]

@@ -18,7 +18,7 @@ class Message(str):
 
     - ``{gap:.1f nats}`` is an amount of information, followed by its unit.
     - ``{entropy:nats}`` is a pair (value, standard error).
-    - ``{@time_limit}`` is the name of a parameter.
+    - ``{@time_limit}`` is the name of a parameter. ``{@count=}`` marks a keyword that is also a plain word.
 
     A value may be another `Message`. Text from users belongs in `values`, never in `template`. String operations
     return plain text, so combine messages with `join_text` or by nesting.
@@ -68,7 +68,7 @@ def _format_template(template: str, values: Mapping[str, Any], unit: str, name_p
         if name is None:
             continue
         if name.startswith("@"):
-            pieces.append((name_parameter and name_parameter(name[1:])) or name[1:])
+            pieces.append((name_parameter and name_parameter(name[1:].removesuffix("="))) or name[1:])
             continue
         value = Formatter().convert_field(values[name], conversion)
         number_format, _, value_unit = (specification or "").rpartition(" ")

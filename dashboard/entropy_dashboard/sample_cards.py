@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from entropy_core.comparison import ComparisonRow
 from entropy_core.estimators.result import AutoGroupingEstimate
-from entropy_core.formatting import join_text, render_text
+from entropy_core.formatting import ParameterNamer, join_text, render_text
 from entropy_core.units import PER_NAT
 from entropy_dashboard.cards import (
     format_effective_count,
@@ -15,10 +15,10 @@ from entropy_dashboard.cards import (
     render_note,
     render_table,
 )
-from entropy_dashboard.tasks.samples import AngleView, SampleView, name_page_controls
+from entropy_dashboard.tasks.samples import AngleView, SampleView
 
 
-def render_survey_card(view: SampleView, unit: str) -> str:
+def render_survey_card(view: SampleView, unit: str, name_control: ParameterNamer) -> str:
     survey, best = view.survey, view.survey.best
     spectrum = survey.sample.spectrum
     sizes = f"{spectrum.sample_count:,}, of {spectrum.distinct_count:,} distinct states"
@@ -34,22 +34,18 @@ def render_survey_card(view: SampleView, unit: str) -> str:
     if view.exact_entropy is not None:
         details.insert(0, ("Exact", f"{view.exact_entropy * PER_NAT[unit]:.3f} {unit}"))
     columns = "".join(map(render_note, filter(None, [survey.sample.source.format_columns()])))
-    notes = "".join(render_note(_format_remark(note, unit)) for note in survey.notes)
+    notes = "".join(render_note(render_text(note, unit, name_control)) for note in survey.notes)
     facts = render_definition_list(details)
     return render_heading(view.title) + answer + (facts + columns + notes if best else notes + columns + facts)
 
 
-def _format_remark(text: str, unit: str) -> str:
-    return name_page_controls(render_text(text, unit))
-
-
-def render_survey_table(view: SampleView, unit: str) -> str:
+def render_survey_table(view: SampleView, unit: str, name_control: ParameterNamer) -> str:
     rows = [
         (
             estimate.name,
             estimate.format_value(unit),
             "✓" if estimate.reliable else "✗",
-            _format_remark(join_text(" ", estimate.problems + estimate.notes), unit),
+            render_text(join_text(" ", estimate.problems + estimate.notes), unit, name_control),
         )
         for estimate in view.survey.estimates
     ]
@@ -64,7 +60,7 @@ def render_angle_card(view: AngleView, unit: str) -> str:
     else:
         answer = render_element("p", "el-answer", f"S is {result.format_value(unit)}")
         answer += render_element("p", "el-verdict el-failed", "No estimate is reliable.")
-    answer += "".join(render_note(_format_remark(problem, unit)) for problem in result.problems)
+    answer += "".join(render_note(render_text(problem, unit)) for problem in result.problems)
     details = [*result.list_parts(unit), ("Independent frames", f"{result.independent_frames:,} of {result.frames:,}")]
     notes = "".join(map(render_note, filter(None, [result.source.format_columns(), *result.notes])))
     return render_heading(view.title) + answer + render_definition_list(details) + notes

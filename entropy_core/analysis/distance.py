@@ -66,7 +66,7 @@ def iterate_distance_analysis(
     """
     require_sampling(temperature, DEFAULT_SAMPLER, device)
     if target is None:
-        raise InputError("The distance analysis needs a target sequence.")
+        raise InputError("The distance analysis needs a target sequence.", "target")
     run = StagedRun(Settings(tolerance=tolerance, time_limit=time_limit, seed=seed))
     inputs = constrain_inputs(load_inputs(model, target, alignment, chains, alphabet), fix, no_gaps, allowed)
     inputs.model.require_letter_order()

@@ -109,7 +109,7 @@ def iterate_sampling(
     ------
     SamplingProgress
     """
-    require_integer("The number of sequences", count, 1, MAX_SEQUENCES)
+    require_integer("count", count, 1, MAX_SEQUENCES)
     require_sampling(temperature, TRAINING_SAMPLER, device)
     settings = Settings(time_limit=time_limit, seed=seed)
     inputs = constrain_inputs(load_inputs(model, alignment=alignment, alphabet=alphabet), fix, no_gaps, allowed)

@@ -15,7 +15,7 @@ from entropy_core.analysis.map_result import (
     stream_progress,
 )
 from entropy_core.analysis.map_tables import COLUMNS
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.formatting import Message
 from entropy_core.inference.reweighting import summarize_replicates
 from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
@@ -70,7 +70,7 @@ def iterate_temperature_analysis(
     """
     values = _to_finite_array("temperatures", temperatures)
     if not len(values):
-        raise InputError("Give at least one temperature.")
+        raise InputError("Give at least one temperature.", "temperatures")
     for temperature in values:
         require_sampling(temperature, DEFAULT_SAMPLER, device)
     thresholds = [("", energy) for energy in _to_finite_array("energies", energies)]
@@ -130,9 +130,9 @@ def _to_finite_array(name: str, values: float | Iterable[float]) -> np.ndarray:
     try:
         array = np.unique(np.array(list(values) if isinstance(values, Iterable) else [values], float))
     except (TypeError, ValueError):
-        raise InputError(f"{name} must be numbers.") from None
+        raise create_parameter_error(name, "must be numbers.") from None
     if isinstance(values, str) or not np.isfinite(array).all() or len(array) > MAX_TEMPERATURES:
-        raise InputError(f"{name} must be at most {MAX_TEMPERATURES:,} finite numbers.")
+        raise create_parameter_error(name, f"must be at most {MAX_TEMPERATURES:,} finite numbers.")
     return array
 
 

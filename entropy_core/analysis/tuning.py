@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from entropy_core.analysis.tuning_result import FIXED_EFFORT_SWEEPS, Tuning
-from entropy_core.errors import InputError, require_integer
+from entropy_core.errors import InputError, create_parameter_error, require_choice, require_integer
 from entropy_core.progress import Progress
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
@@ -105,16 +105,17 @@ def tune(
 
 def plan_tuning(setting: str, values: Sequence[float] | None, repeats: int, settings: Settings) -> Tuning:
     """Validate the arguments of `tune`, and return a `Tuning` that has no runs yet."""
-    if setting not in THETA_PATH_SETTINGS:
-        raise InputError(f"setting must be one of {', '.join(THETA_PATH_SETTINGS)}, not {setting!r}.")
+    require_choice("setting", setting, THETA_PATH_SETTINGS)
     require_integer("repeats", repeats, 1, MAX_REPEATS)
     if values is None:
         values = _choose_default_values(setting, settings)
     if not np.iterable(values) or any(value is None for value in values):
-        raise InputError(f"values must be a sequence of numbers, not {values!r:.60}.")
+        raise create_parameter_error("values", f"must be a sequence of numbers, not {values!r:.60}.")
     validated = sorted({getattr(_replace_setting(settings, setting, value), setting) for value in values})
     if not 2 <= len(validated) <= MAX_VALUES:
-        raise InputError(f"values must hold from 2 to {MAX_VALUES} distinct numbers, not {len(validated)}.")
+        raise create_parameter_error(
+            "values", f"must hold from 2 to {MAX_VALUES} distinct numbers, not {len(validated)}."
+        )
     return Tuning(setting, tuple(validated), int(repeats), settings)
 
 

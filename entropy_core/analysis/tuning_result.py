@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from entropy_core.checks import list_remedies
-from entropy_core.errors import InputError
+from entropy_core.errors import require_choice
 from entropy_core.formatting import Message, convert_unit, join_text
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
@@ -125,8 +125,7 @@ class Tuning:
         """
         import pandas as pd
 
-        if unit not in PER_NAT:
-            raise InputError(f"unit must be {' or '.join(PER_NAT)}, not {unit!r}.")
+        require_choice("unit", unit, PER_NAT)
         table = pd.DataFrame(self.points, columns=TuningPoint._fields)
         table[["entropy", "error", "standard_deviation", "bias", "bias_error"]] *= PER_NAT[unit]
         table[["score", "score_error"]] *= PER_NAT[unit] ** 2 if self.is_fixed_effort else 1

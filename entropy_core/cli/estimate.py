@@ -6,6 +6,7 @@ import math
 import click
 
 from entropy_core.cli.exit_codes import NOT_CONVERGED
+from entropy_core.cli.wording import render_for_command
 from entropy_core.errors import InputError, require_positive
 from entropy_core.units import PER_NAT
 
@@ -68,7 +69,7 @@ def estimate(
         raise SystemExit(0 if result.reliable else NOT_CONVERGED)
     state_count = None if k is None else parse_state_count(k)
     if temperature not in (None, math.inf):
-        require_positive("The temperature", temperature)
+        require_positive("temperature", temperature)
     if multiplicities and row_states:
         raise InputError("--multiplicities and --row-states exclude each other.")
     sample = read_samples(
@@ -81,6 +82,10 @@ def estimate(
         independent=independent,
     )
     survey = estimate_all(sample, state_count, temperature, groups)
-    click.echo(json.dumps(to_json_value(survey.to_dict()), indent=2) if as_json else survey.format_text(unit))
+    click.echo(
+        json.dumps(to_json_value(survey.to_dict()), indent=2)
+        if as_json
+        else render_for_command(survey.format_text(unit))
+    )
     if survey.best is None:
         raise SystemExit(NOT_CONVERGED)

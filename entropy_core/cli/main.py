@@ -15,6 +15,7 @@ from entropy_core.cli.lattice import lattice
 from entropy_core.cli.logp import logp
 from entropy_core.cli.sample import sample
 from entropy_core.cli.scan import scan
+from entropy_core.cli.wording import render_for_command
 from entropy_core.errors import InputError
 
 
@@ -29,7 +30,8 @@ class _ErrorReportingGroup(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(f"Error: {error}", err=True)
+            command = self.commands.get(ctx.invoked_subcommand or "", self)
+            click.echo(f"Error: {render_for_command(error.message, command)}", err=True)
         except BrokenPipeError:
             raise  # click handles this without a message
         except OSError as error:

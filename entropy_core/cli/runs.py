@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from entropy_core.cli.exit_codes import NOT_CONVERGED
+from entropy_core.cli.wording import render_for_command
 from entropy_core.progress import Progress
 from entropy_core.sampling.settings import Settings
 
@@ -52,7 +53,7 @@ def report_result(
     try:
         paths = save_result(result, guard) if guard else []
     finally:
-        click.echo(report)
+        click.echo(render_for_command(report))
     if paths:
         click.echo(f"Wrote {', '.join(map(str, paths))}", err=paths_to_stderr)
 

@@ -10,6 +10,7 @@ from entropy_core.estimators import messages
 from entropy_core.estimators.result import MIN_COINCIDENCES, EnergyGroup
 from entropy_core.estimators.sample import Sample
 from entropy_core.estimators.spectrum import FrequencySpectrum
+from entropy_core.formatting import Message
 
 DRIFT_FRACTION = 0.5
 """The drift is the estimate from all the data minus the estimate from this fraction."""
@@ -39,9 +40,9 @@ def compute_diagnostics(source: Sample | FrequencySpectrum, estimator_problem: s
     """Check the sample's independence and size. A failure of either replaces `estimator_problem`."""
     spectrum = source.spectrum if isinstance(source, Sample) else source
     sample_count, coincidence_count = spectrum.sample_count, spectrum.coincidence_count
-    problems = []
+    problems: list[str] = []
     if isinstance(source, Sample) and source.stride > 1:
-        problems.append(messages.CORRELATED_SAMPLES.format(stride=source.stride))
+        problems.append(Message(messages.CORRELATED_SAMPLES, stride=source.stride))
     if coincidence_count < MIN_COINCIDENCES:
         problems.append(
             messages.TOO_FEW_COINCIDENCES.format(

@@ -49,9 +49,9 @@ def known_energies(sample: Sample, temperature: float | None = None, k: int | No
     if temperature is None:
         return _estimate_at_fitted_temperature(sample, energies, log_k)
     if temperature != math.inf:
-        require_positive("The temperature", temperature)
+        require_positive("temperature", temperature)
     if energies[-1] - energies[0] > MAX_ENERGY * temperature:
-        raise InputError(f"The temperature {temperature} is too small for these energies.")
+        raise InputError(f"The temperature {temperature} is too small for these energies.", "temperature")
     reduced_energies = (energies - energies[0]) / temperature
     entropy, error, log_z = _compute_good_turing_entropy(sample, reduced_energies)
     check, problem, sensitivity = None, "", math.inf

@@ -1,18 +1,16 @@
-"""Templates for the `problems`, `notes` and `reason` of an estimate. Those with amounts in nats are for `Message`."""
+"""Templates for an estimate's `problems`, `notes` and `reason`. Use `Message` for those with nats or parameters."""
 
 from entropy_core.formatting import Message
 
 # The sample
-INDEPENDENT_HINT = "pass independent=True or --independent"
 CORRELATED_SAMPLES = (
     "The samples are not independent: repeats are serially correlated, as in an unthinned Markov chain, so only one "
-    "in {stride:,} was used. If they are independent but sorted, " + INDEPENDENT_HINT + "."
+    "in {stride:,} was used. If they are independent but sorted, use {@independent=True}."
 )
-POTTS_ROUTE_HINT = "run entropy-lab entropy -d ALIGNMENT"
-SEQUENCE_FAMILY = (
+SEQUENCE_FAMILY = Message(
     "This looks like an alignment of a real family, which is far too small for estimators that count repeats: its "
     "sequences are too diverse to repeat by chance, and any duplicates reflect how it was collected. To fit a Potts "
-    "model and compute its entropy, " + POTTS_ROUTE_HINT + "."
+    "model and compute its entropy, use {@fit_model}."
 )
 TOO_FEW_COINCIDENCES = (
     "The sample is too small: {coincidence_count} of its {sample_count:,} samples repeat an earlier one, and an "

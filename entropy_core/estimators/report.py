@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from entropy_core.estimators.result import EntropyInterval, SampleEstimate
 from entropy_core.estimators.sample import Sample
-from entropy_core.formatting import render_text
+from entropy_core.formatting import convert_unit, join_text
 
 
 def format_report(
@@ -23,11 +23,11 @@ def format_report(
         references = "".join(f"[{footnotes.index(message) + 1}]" for message in estimate.problems + estimate.notes)
         status = "" if estimate.reliable else "not reliable"
         lines.append(f"{estimate.name:<25}{estimate.format_value(unit):>24}  {status:<12}  {references}".rstrip())
-    lines += ["", *(f"[{number}] {render_text(message, unit)}" for number, message in enumerate(footnotes, 1))]
+    lines += ["", *(join_text(" ", [f"[{number}]", message]) for number, message in enumerate(footnotes, 1))]
     lines += ["", f"The counts alone allow: {interval.format_value(unit)} (95% interval, no prior)"]
-    lines += [render_text(note, unit) for note in notes]
+    lines += notes
     if best:
         lines.append(f"Entropy: {best.format_value(unit)} ({best.name})")
     else:
         lines.append(f"No estimate is reliable. Entropy: {interval.format_value(unit)}")
-    return "\n".join(lines)
+    return convert_unit(join_text("\n", lines), unit)

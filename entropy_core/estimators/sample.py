@@ -8,7 +8,7 @@ from typing import TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.estimators.independence import find_thinning_stride
 from entropy_core.estimators.spectrum import CountsLike, FrequencySpectrum, to_integer_array
 
@@ -160,7 +160,9 @@ class Sample:
 
 def require_sample(sample: Sample) -> None:
     if not isinstance(sample, Sample):
-        raise InputError("sample must be a Sample from Sample.from_states, Sample.from_counts or read_samples.")
+        raise create_parameter_error(
+            "sample", "must be a Sample from Sample.from_states, Sample.from_counts or read_samples."
+        )
 
 
 def require_energies(sample: Sample) -> np.ndarray:

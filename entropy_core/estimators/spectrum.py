@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.estimators.nsb_posterior import compute_posterior_moments, count_small_values, thin_spectrum
 
 MAX_SAMPLES = 10**15
@@ -44,7 +44,9 @@ class FrequencySpectrum(NamedTuple):
     @classmethod
     def from_multiplicities(cls, multiplicities: Mapping[int, int]) -> "FrequencySpectrum":
         if not hasattr(multiplicities, "items"):
-            raise InputError("multiplicities must map each count n to the number of states that occur n times.")
+            raise create_parameter_error(
+                "multiplicities", "must map each count n to the number of states that occur n times."
+            )
         counts = to_integer_array("Counts", [count for count, _ in multiplicities.items()])
         state_counts = to_integer_array("Multiplicities", multiplicities)
         if min(counts.min(), state_counts.min()) < 0:
@@ -81,11 +83,11 @@ class FrequencySpectrum(NamedTuple):
         if k is None:
             return math.inf
         if isinstance(k, bool) or not (isinstance(k, Integral) or (isinstance(k, Real) and k % 1 == 0)):
-            raise InputError(f"K, the number of possible states, must be an integer, not {k!r}.")
+            raise InputError(f"K, the number of possible states, must be an integer, not {k!r}.", "k")
         if int(k) < 1:
-            raise InputError("K, the number of possible states, must be positive.")
+            raise InputError("K, the number of possible states, must be positive.", "k")
         if int(k) < self.distinct_count:
-            raise InputError(f"K is {int(k):,}, but the sample has {self.distinct_count:,} distinct states.")
+            raise InputError(f"K is {int(k):,}, but the sample has {self.distinct_count:,} distinct states.", "k")
         return math.log(int(k))
 
     def compute_nsb_moments(self, log_k: float, fraction: float = 1.0) -> tuple[float, float]:
@@ -104,11 +106,15 @@ def to_integer_array(name: str, values: object) -> np.ndarray:
     except (TypeError, ValueError, OverflowError):
         array = np.asarray(None)
     if array.ndim != 1 or array.size == 0 or array.dtype.kind not in "iuf":
-        raise InputError(f"{name} must be a list of one or more integers. For raw samples use Sample.from_states.")
+        raise create_parameter_error(
+            name, "must be a list of one or more integers. For raw samples use Sample.from_states."
+        )
     if array.dtype.kind != "i":
         is_invalid = ~((array == np.floor(array)) & (np.abs(array) <= np.float64(MAX_SAMPLES)))
         if is_invalid.any():
-            raise InputError(f"{name} must be integers up to {MAX_SAMPLES:.0e}, not {array[is_invalid.argmax()]}.")
+            raise create_parameter_error(
+                name, f"must be integers up to {MAX_SAMPLES:.0e}, not {array[is_invalid.argmax()]}."
+            )
     return np.require(array, np.int64, ["C", "W"])
 
 
@@ -136,4 +142,4 @@ def parse_state_count(text: str) -> int:
             return k
     if (match := re.fullmatch(r"([1-9]\d{0,19}) ?(?:\^|\*\*) ?(\d{1,5})", text.strip())) is not None:
         return int(match[1]) ** int(match[2])
-    raise InputError(f"K must be a positive integer, written like 5000, 1e14 or 21^300, not {text[:60]!r}.")
+    raise InputError(f"K must be a positive integer, written like 5000, 1e14 or 21^300, not {text[:60]!r}.", "k")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 
-from entropy_core.errors import InputError
+from entropy_core.errors import create_parameter_error
 from entropy_core.estimators.counting import ma, miller_madow, nsb, plug_in
 from entropy_core.estimators.grouping import auto_grouping, grouping
 from entropy_core.estimators.known_energies import known_energies
@@ -136,7 +136,8 @@ def _select_estimators(
     sample: Sample, k: int | None, temperature: float | None, group_counts: Sequence[int]
 ) -> list[Callable[[Sample], SampleEstimate]]:
     if sample.energies is None and (temperature is not None or len(group_counts)):
-        raise InputError("A temperature or a number of groups requires energies, and these samples have none.")
+        parameter = "groups" if temperature is None else "temperature"
+        raise create_parameter_error(parameter, "requires energies, and these samples have none.")
     estimators: list[Callable[[Sample], SampleEstimate]] = [plug_in, miller_madow, ma, partial(nsb, k=k)]
     if sample.energies is not None:
         estimators += [partial(grouping, groups=group_count, k=k) for group_count in dict.fromkeys(group_counts)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, cast
 
 from entropy_core.api import entropy_run
-from entropy_core.errors import InputError
+from entropy_core.errors import create_parameter_error
 from entropy_core.families.training.results import FitResult
 from entropy_core.formatting import Message
 from entropy_core.progress import Phase
@@ -49,7 +49,7 @@ def iterate_family_entropy(fit: FitResult, **options: Any) -> Running[None]:
         The progress. The last one has the `result`.
     """
     if not isinstance(fit, FitResult):
-        raise InputError(f"fit must be the result of fit_model, not {type(fit).__name__}.")
+        raise create_parameter_error("fit", f"must be the result of fit_model, not {type(fit).__name__}.")
     if not fit.converged:
         temperature, names = options.get("temperature", 1.0), {"model": fit.model.name, "alphabet": fit.model.alphabet}
         result = EntropyResult("anneal", Settings(), (), fit.model.length, temperature, {}, inputs=names)

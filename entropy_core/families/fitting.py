@@ -15,8 +15,9 @@ from entropy_core.families.training.data import require_trainable
 from entropy_core.families.training.results import FitResult
 from entropy_core.families.training.run import Fitting, run_fit
 from entropy_core.families.training.settings import TRAINING_SAMPLER, FitSettings
+from entropy_core.io.alignments.alignment import Alignment
 from entropy_core.io.alignments.detection import parse_alignment
-from entropy_core.io.alignments.reading import Alignment, read_alignment
+from entropy_core.io.alignments.reading import read_alignment
 from entropy_core.io.files import strip_suffixes
 from entropy_core.potts.model import resolve_alphabet
 from entropy_core.potts.options import require_sampling

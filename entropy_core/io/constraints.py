@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from entropy_core.errors import InputError, require_integer
+from entropy_core.errors import InputError, attribute_errors, create_parameter_error
 from entropy_core.io.alignments.letters import map_letters_to_states
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.inputs import RunInputs
@@ -56,12 +56,14 @@ def constrain_model(
     for site, letters in assignments:
         if unknown := [letter for letter in letters if letter not in state_by_letter]:
             raise InputError(
-                f"The constraint on site {site} names {unknown[0]!r}, which is not in the alphabet {model.alphabet}."
+                f"The constraint on site {site} names {unknown[0]!r}, which is not in the alphabet {model.alphabet}.",
+                "fix" if fix else "allowed",
             )
         mask[model.site_numbers.index(site)] &= np.isin(
             np.arange(model.states), [state_by_letter[letter] for letter in letters]
         )
-    return restrict_states(model, mask)
+    with attribute_errors("fix" if fix else "allowed" if allowed else "no_gaps"):
+        return restrict_states(model, mask)
 
 
 def constrain_inputs(inputs: RunInputs, fix: FixedLetters, no_gaps: bool, allowed: AllowedLetters) -> RunInputs:
@@ -83,7 +85,9 @@ def _iterate_assignments(name: str, value: object, model: PottsModel) -> Iterato
     if isinstance(value, str):
         for item in filter(str.strip, value.split(",")):
             if not (match := _ASSIGNMENT.fullmatch(item)):
-                raise InputError(f"{name} must list SITE=LETTER, such as 5=C,14=G, not {format_excerpt(item)}.")
+                raise create_parameter_error(
+                    name, f"must list SITE=LETTER, such as 5=C,14=G, not {format_excerpt(item)}."
+                )
             pairs.append((int(match[1]), match[2]))
     elif isinstance(value, Mapping):
         pairs = list(value.items())
@@ -92,11 +96,19 @@ def _iterate_assignments(name: str, value: object, model: PottsModel) -> Iterato
             (site, letters) for site, letters in zip(model.site_numbers, value, strict=True) if letters is not None
         ]
     elif value is not None:
-        raise InputError(f"{name} must map sites to letters, or list the letters of all {model.length} sites.")
+        raise create_parameter_error(
+            name, f"must map sites to letters, or list the letters of all {model.length} sites."
+        )
+    last_site = model.metadata.column_count or model.length
     for site, letters in pairs:
-        require_integer(f"A site in {name}", site, 1, model.metadata.column_count or model.length)
+        if isinstance(site, bool) or not isinstance(site, int | np.integer) or not 1 <= site <= last_site:
+            raise create_parameter_error(name, f"must name sites by integers from 1 to {last_site:,}, not {site!r}.")
         if site not in model.site_numbers:
-            raise InputError(f"{name} names column {site} of the alignment, which the fit left out as mostly gaps.")
+            raise create_parameter_error(
+                name, f"names column {site} of the alignment, which the fit left out as mostly gaps."
+            )
         if not isinstance(letters, str):
-            raise InputError(f"The letters of site {site} in {name} must be a string, not {type(letters).__name__}.")
+            raise create_parameter_error(
+                name, f"at site {site} must be a string of letters, not {type(letters).__name__}."
+            )
         yield site, letters

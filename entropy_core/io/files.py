@@ -22,15 +22,15 @@ def open_binary(path: str | Path, is_named: bool = True) -> Iterator[io.Buffered
             else:
                 yield file
     except InputError as error:
-        raise InputError(f"{path}: {error}" if is_named else str(error)) from None
+        raise error.add_location(str(path), path) if is_named else error from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputError(f"{path}: The gzip stream is truncated or corrupt.") from None
+        raise InputError(f"{path}: The gzip stream is truncated or corrupt.", path=path) from None
     except MemoryError as error:
-        raise InputError(f"{path}: There is not enough memory to read it. {error}".strip()) from None
+        raise InputError(f"{path}: There is not enough memory to read it. {error}".strip(), path=path) from None
     except FileNotFoundError:
-        raise InputError(f"The file {path} does not exist.") from None
+        raise InputError(f"The file {path} does not exist.", path=path) from None
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.", path=path) from None
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, attribute_errors
 from entropy_core.io.alignments.alignment import Alignment
 from entropy_core.io.alignments.letter_order import infer_letter_order
 from entropy_core.io.alignments.reading import Target, load_alignment, load_target
@@ -65,13 +65,15 @@ def load_inputs(
     If the model's file stores no letter order, the sequences decide it, and the returned model has that alphabet.
     """
     if isinstance(model, str | os.PathLike):
-        model = read_model(model, alphabet)
+        with attribute_errors("model"):
+            model = read_model(model, alphabet)
     if not isinstance(model, PottsModel):
         raise InputError(f"The model must be a PottsModel or a path, not {type(model).__name__}.")
     sources: dict[str, Any] = {"alignment": alignment, "chains": chains, "target": target}
     for role, source in sources.items():
         if isinstance(source, str | Path):
-            sources[role] = (load_target if role == "target" else load_alignment)(source, model)
+            with attribute_errors(role):
+                sources[role] = (load_target if role == "target" else load_alignment)(source, model)
     model = _infer_letter_order(
         model, [source for source in sources.values() if isinstance(source, Alignment | Target)]
     )

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, require_choice
 from entropy_core.inference.exact_path import ExactPath, compute_exact_path
 from entropy_core.lattice.conformation_index import ConformationIndex, search_reference
 from entropy_core.lattice.conformations import Conformations, require_sample_size, resolve_seed
@@ -185,8 +185,7 @@ class Ensemble:
         -------
         TiltedSystem
         """
-        if sampler not in SAMPLERS:
-            raise InputError(f"sampler must be one of {', '.join(SAMPLERS)}, not {sampler!r}.")
+        require_choice("sampler", sampler, SAMPLERS)
         if not self.polymer.word_length:
             raise InputError(f"There is nothing to integrate: {self.polymer} have no moves.")
         if sampler == "exact":

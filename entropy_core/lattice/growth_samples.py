@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message
 from entropy_core.inference.diagnostics import Z_THRESHOLD
 from entropy_core.lattice.growth import GrowthSampler
 from entropy_core.lattice.growth_entropy import GrowthEstimate, GrowthSample
@@ -61,8 +62,11 @@ def draw_walks(
     """Return the codes and energies of independent samples."""
     if (seconds := sample_count * plan.seconds_per_sample) > time_limit:
         raise InputError(
-            f"{sample_count:,} samples would take about {seconds:,.0f} s, but time_limit is {time_limit:g} s. "
-            "Raise time_limit, or draw fewer samples."
+            Message(
+                f"{sample_count:,} samples would take about {seconds:,.0f} s, but {{@time_limit}} is {time_limit:g} s. "
+                "Raise it, or draw fewer samples."
+            ),
+            "n",
         )
     # Separate streams keep the samples independent of the batch sizes, and so of the number of threads.
     growth_rng, acceptance_rng = np.random.default_rng(seed).spawn(2)

@@ -9,7 +9,7 @@ from operator import add, le
 
 import numpy as np
 
-from entropy_core.errors import InputError, require_integer
+from entropy_core.errors import InputError, attribute_errors, create_parameter_error, require_choice, require_integer
 from entropy_core.lattice.options import ENERGIES, HP, REFERENCE_ENERGIES
 from entropy_core.lattice.walks import BONDS, INITIAL_FRAME, NEXT_FRAMES, Fold, get_move_count
 
@@ -73,11 +73,12 @@ class Polymer:
             site_count = math.prod(self.box)
             max_length = MAX_CHIRAL_LENGTHS.get(self.box, site_count) if self.chiral else site_count
             if self.length > max_length:
-                raise InputError(f"There are no {self}: the maximum length for this box is {max_length}.")
-        object.__setattr__(self, "reference", None if reference is None else self.fold(reference).moves)
+                raise InputError(f"There are no {self}: the maximum length for this box is {max_length}.", "length")
+        with attribute_errors("reference"):
+            object.__setattr__(self, "reference", None if reference is None else self.fold(reference).moves)
         object.__setattr__(self, "sequence", None if sequence is None else parse_sequence(sequence))
         if self.sequence is not None and len(self.sequence) != self.length:
-            raise InputError(f"The sequence has {len(self.sequence)} letters, but length is {self.length}.")
+            raise InputError(f"The sequence has {len(self.sequence)} letters, but length is {self.length}.", "sequence")
 
     def __str__(self) -> str:
         confinement = f"in a {'×'.join(map(str, self.box))} box" if self.box else "with no box"
@@ -106,7 +107,7 @@ class Polymer:
 
     def require_enumerable(self, remedy: str = "Use estimate_polymer, a shorter chain or a smaller box.") -> None:
         if cause := self._describe_exceeded_limit():
-            raise InputError(f"{cause} {remedy}")
+            raise InputError(f"{cause} {remedy}", "length")
 
     def _describe_exceeded_limit(self) -> str | None:
         if self.box and self.box[-1] > MAX_ENUMERATED_SIDE:
@@ -123,7 +124,7 @@ class Polymer:
     def get_energy_index(self, energy: str) -> int:
         """Return the index of `energy` in `ENERGIES`. Raise `InputError` unless it is among `energies`."""
         if (energy_index := get_energy_index(energy)) == HP and not self.sequence:
-            raise InputError("The energy hp needs a sequence of H and P, with one letter for each monomer.")
+            raise InputError("The energy hp needs a sequence of H and P, with one letter for each monomer.", "sequence")
         return energy_index
 
     def describe_energy(self, energy: str) -> str:
@@ -160,19 +161,18 @@ class Polymer:
 
 
 def get_energy_index(energy: str) -> int:
-    if energy not in ENERGIES:
-        raise InputError(f"energy must be one of {', '.join(ENERGIES)}, not {energy!r}.")
+    require_choice("energy", energy, ENERGIES)
     return ENERGIES.index(energy)
 
 
 def parse_sequence(sequence: str) -> str:
     """Return an HP sequence in upper case and without whitespace."""
     if not isinstance(sequence, str):
-        raise InputError(f"sequence must be a string of H and P such as HPPH, not {sequence!r}.")
+        raise create_parameter_error("sequence", f"must be a string of H and P such as HPPH, not {sequence!r}.")
     letters = "".join(sequence.split()).upper()
     for position, letter in enumerate(letters, 1):
         if letter not in "HP":
-            raise InputError(f"Letter {position} of the sequence is {letter!r}; the letters are H and P.")
+            raise InputError(f"Letter {position} of the sequence is {letter!r}; the letters are H and P.", "sequence")
     return letters
 
 
@@ -180,14 +180,14 @@ def _normalize_box(box: int | Sequence[int] | None) -> tuple[int, ...] | None:
     if box is None:
         return None
     if isinstance(box, str):
-        raise InputError(f"box must be a number, three numbers or None, not the string {box!r}.")
+        raise create_parameter_error("box", f"must be a number, three numbers or None, not the string {box!r}.")
     sides = tuple(box) if np.iterable(box) else (box,) * 3
     if len(sides) != 3:
-        raise InputError(f"box must have one side or three, not {len(sides)}.")
+        raise create_parameter_error("box", f"must have one side or three, not {len(sides)}.")
     for side in sides:
-        require_integer("Each side of the box", side, 1, MAX_SIDE)
+        require_integer("box", side, 1, MAX_SIDE)
     if sorted(sides)[1] == 1:
-        raise InputError("At most one side of the box may be 1, since a walk cannot turn in one dimension.")
+        raise InputError("At most one side of the box may be 1, since a walk cannot turn in one dimension.", "box")
     return tuple(sorted(map(int, sides)))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, require_choice
 
 if TYPE_CHECKING:
     from entropy_core.sampling.progress import Running
@@ -27,10 +27,9 @@ METHODS = {
 
 
 def require_method(name: str, has_target: bool) -> None:
-    if name not in METHODS:
-        raise InputError(f"method must be one of {', '.join(METHODS)}, not {name!r}.")
+    require_choice("method", name, METHODS)
     if METHODS[name].requires_target and not has_target:
-        raise InputError(f"The method {name} needs a target sequence. Give one, or use the method anneal.")
+        raise InputError(f"The method {name} needs a target sequence. Give one, or use the method anneal.", "method")
 
 
 def run_method(

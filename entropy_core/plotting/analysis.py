@@ -3,7 +3,7 @@
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple
 
-from entropy_core.errors import InputError
+from entropy_core.errors import create_parameter_error
 from entropy_core.plotting.serialization import render_figure_html
 from entropy_core.plotting.style import (
     SERIES_COLORS,
@@ -90,7 +90,9 @@ def plot_analysis(result: "AnalysisResult", kind: str | None = None, *, unit: st
 
     specs = PLOTS[result.kind]
     if kind not in (None, *specs) or unit not in PER_NAT:
-        raise InputError(f"kind must be one of {', '.join(specs)}, and unit nats or bits, not {kind!r} and {unit!r}.")
+        raise create_parameter_error(
+            "kind", f"must be one of {', '.join(specs)}, and unit nats or bits, not {kind!r} and {unit!r}."
+        )
     return go.Figure(build_analysis_figure(result, specs[kind or next(iter(specs))], unit)).update_layout(
         template="none"
     )

@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from entropy_core.analysis.tuning_result import Tuning
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, create_parameter_error, require_choice
 from entropy_core.io.atomic import open_atomically
 from entropy_core.plotting import annealing, path
 from entropy_core.plotting.style import Figure
@@ -114,9 +114,9 @@ def plot_comparison(
     temperatures, sizes = table["temperature"].unique().tolist(), table["samples"].dropna().unique().tolist()
     temperature = temperatures[0] if temperature is None and len(temperatures) == 1 else temperature
     if temperature not in temperatures:
-        raise InputError(f"temperature must be one of the table's, {temperatures}, not {temperature}.")
+        raise create_parameter_error("temperature", f"must be one of the table's, {temperatures}, not {temperature}.")
     if size not in (None, *sizes):
-        raise InputError(f"size must be one of the table's, {sizes}, not {size}.")
+        raise create_parameter_error("size", f"must be one of the table's, {sizes}, not {size}.")
     table, unit = table[table["temperature"] == temperature].copy(), table["unit"].iloc[0]
     table[["exact", "entropy", "error", "spread", "bias", "rms"]] /= PER_NAT[unit]
     rows = [ComparisonRow(**record) for record in table[list(ComparisonRow._fields)].to_dict("records")]
@@ -160,7 +160,6 @@ def write_figure(figure: go.Figure, file: str | Path, width: int = 600, height: 
 def build_plotly_figure(builders: Mapping[str, Callable[[], Figure]], kind: str | None, unit: str) -> go.Figure:
     """Build the figure of `kind`, by default the first of `builders`."""
     if kind not in (None, *builders):
-        raise InputError(f"kind must be one of {', '.join(builders)}, not {kind!r}.")
-    if unit not in PER_NAT:
-        raise InputError(f"unit must be {' or '.join(PER_NAT)}, not {unit!r}.")
+        raise create_parameter_error("kind", f"must be one of {', '.join(builders)}, not {kind!r}.")
+    require_choice("unit", unit, PER_NAT)
     return go.Figure(builders[kind or next(iter(builders))]()).update_layout(template="none")

@@ -7,7 +7,7 @@ from itertools import cycle
 import pandas as pd
 import plotly.graph_objects as go
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, require_choice
 from entropy_core.io.tables.writing import escape_control_characters
 from entropy_core.plotting.style import SERIES_COLORS
 from entropy_core.scans.table import AXIS_COLUMNS, find_varied_columns
@@ -44,8 +44,7 @@ def scan_figure(table: pd.DataFrame, against: str | None = None, unit: str = "na
     """
     if against not in (None, *AXIS_COLUMNS):
         raise InputError(f"A scan can be plotted against {', '.join(AXIS_COLUMNS)}, not {against!r}.")
-    if unit not in PER_NAT:
-        raise InputError(f"The unit must be {' or '.join(PER_NAT)}, not {unit!r}.")
+    require_choice("unit", unit, PER_NAT)
     varied_columns = find_varied_columns(table)
     against = against or next(iter(varied_columns), "model")
     series_columns = [name for name in varied_columns if name != against]

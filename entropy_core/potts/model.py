@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message
 
 ALPHABETS = {"protein": "-ACDEFGHIKLMNPQRSTVWY", "rna": "-ACGU", "dna": "-ACGT"}
 MAX_SITES = 5000
@@ -23,7 +24,7 @@ def resolve_alphabet(alphabet: str) -> str:
     """Return the letters of "protein", "rna" or "dna"; anything else is itself the letters."""
     letters = ALPHABETS.get(alphabet.lower(), alphabet)
     if len(set(letters)) != len(letters) or not all("!" <= letter <= "~" for letter in letters):
-        raise InputError(f"The alphabet {alphabet!r} must be protein, rna, dna, or distinct ASCII letters.")
+        raise InputError(f"The alphabet {alphabet!r} must be protein, rna, dna, or distinct ASCII letters.", "alphabet")
     return letters
 
 
@@ -138,9 +139,13 @@ class PottsModel:
         """Raise `InputError` if the letter of each state is only assumed. Call this before a result depends on it."""
         if self.metadata.is_order_assumed:
             raise InputError(
-                "The model file has integer states and stores no letter order, and no sequences decide it. Give the "
-                "family's alignment (-d), or the letters in the order of the states (--alphabet=LETTERS). Known "
-                f"orders: {', '.join(self.metadata.candidate_alphabets)}."
+                Message(
+                    "The model file has integer states and stores no letter order, and no sequences decide it. Give "
+                    "the family's sequences as {@alignment=}, or the letters in the order of the states as "
+                    "{@alphabet=}. Known orders: {orders}.",
+                    orders=", ".join(self.metadata.candidate_alphabets),
+                ),
+                "alphabet",
             )
 
     @property
@@ -235,7 +240,9 @@ def build_model(
     require_size(length, states)
     letters = get_default_alphabet(states) if alphabet is None else resolve_alphabet(alphabet)
     if len(letters) != states:
-        raise InputError(f"The alphabet {letters!r} has {len(letters)} letters, but the model has {states} states.")
+        raise InputError(
+            f"The alphabet {letters!r} has {len(letters)} letters, but the model has {states} states.", "alphabet"
+        )
     if couplings is None:
         return PottsModel(fields, np.zeros(fields.shape * 2, np.float32), letters, name)
     require_finite("couplings", couplings)

@@ -1,6 +1,6 @@
 """The choices that the command line offers, kept separate from the modules that are slow to import."""
 
-from entropy_core.errors import InputError, require_positive
+from entropy_core.errors import require_choice, require_positive
 
 SAMPLERS = ("gibbs", "metropolized_gibbs", "metropolis")
 """In the order of the kernel's codes."""
@@ -16,7 +16,5 @@ EXAMPLES = {
 
 def require_sampling(temperature: float, sampler: str, device: str = "auto") -> None:
     require_positive("temperature", temperature, 1e12)
-    if sampler not in SAMPLERS:
-        raise InputError(f"sampler must be one of {', '.join(SAMPLERS)}, not {sampler!r}.")
-    if device not in DEVICES:
-        raise InputError(f"device must be one of {', '.join(DEVICES)}, not {device!r}.")
+    require_choice("sampler", sampler, SAMPLERS)
+    require_choice("device", device, DEVICES)

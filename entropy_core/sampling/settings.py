@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from entropy_core.errors import InputError, require_integer, require_positive
+from entropy_core.formatting import Message
 
 MAX_CHAINS = 100_000
 MAX_STEPS = 10_000
@@ -52,7 +53,9 @@ class Settings:
         require_integer("seed", self.seed, 0, 2**64 - 1)
         for name, limit in (("nchains", MAX_READINGS), ("nsweeps", MAX_SWEEPS)):
             if (product := int(self.nsteps) * int(getattr(self, name) or 1)) > limit:
-                raise InputError(f"nsteps × {name} must be at most {limit:,}, not {product:,}.")
+                raise InputError(
+                    Message(f"{{@nsteps}} × {{@{name}}} must be at most {limit:,}, not {product:,}."), name
+                )
         for name, value in vars(self).items():  # NumPy scalars are not JSON serialisable
             if hasattr(value, "item"):
                 object.__setattr__(self, name, value.item())

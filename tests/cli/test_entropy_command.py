@@ -78,7 +78,7 @@ def test_a_failed_run_exits_with_3_and_leaves_the_earlier_result(working_directo
     before = {path: path.read_bytes() for path in (working_directory / "out").iterdir()}
     outcome = run_command("--method theta --nsweeps_zero 1")
     assert outcome.exit_code == 3
-    assert "Raise nsweeps_zero" in outcome.stdout
+    assert "Raise --nsweeps_zero" in outcome.stdout
     assert "Entropy:" not in outcome.stdout
     assert {path: path.read_bytes() for path in before} == before
     assert json.loads((working_directory / "out/entropy.not_converged.json").read_text())["data"]["entropy"] is None
@@ -120,8 +120,8 @@ def test_a_run_survives_a_kill_and_then_ctrl_c(working_directory):
     [
         ("--nchains 1000000000", "nchains must be"),
         ("--nsteps 1000000000", "nsteps must be"),
-        ("--nsteps 10000 --nchains 100000", "nsteps × nchains"),
-        ("--nsteps 10000 --nsweeps 100000", "nsteps × nsweeps"),
+        ("--nsteps 10000 --nchains 100000", "--nsteps × --nchains"),
+        ("--nsteps 10000 --nsweeps 100000", "--nsteps × --nsweeps"),
         ("-p stray.dat", "GiB"),
         (f"-p long.npz -t {'0' * 600} --nchains 100000", "nchains × sites"),
     ],

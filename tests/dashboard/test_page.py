@@ -288,7 +288,7 @@ def test_an_error_is_on_screen_at_its_cause(tab, tmp_path):
     expect(tab.panel.locator(".el-file .el-invalid em")).to_be_in_viewport()
     tab.set_fields(nchains=1)
     tab.get_button("Run").click()
-    expect(tab.panel.locator(".el-form .el-invalid")).to_contain_text("nchains must be")
+    expect(tab.panel.locator(".el-form .el-invalid")).to_contain_text("“nchains” must be")
     expect(tab.panel.locator(".el-form .el-invalid em")).to_be_in_viewport()
 
 

@@ -86,7 +86,7 @@ def test_integration_snippets_reproduce_the_result(kind, tmp_path, monkeypatch):
     assert execute_snippet(panel.view.request.snippet, monkeypatch).entropy == panel.result.entropy
     (saved,) = (tmp_path / "results").glob("*.json")
     assert ec.read_result(saved).entropy == panel.result.entropy
-    assert any("Skipped 1 " in note for note in panel.result.notes) == (kind == "files")
+    assert any("1 alignment sequences" in note for note in panel.result.notes) == (kind == "files")
 
 
 def test_other_snippets_reproduce_the_result(monkeypatch, capsys):

@@ -94,7 +94,7 @@ def test_column_choices_are_cleared_with_their_file(tmp_path):
 def test_messages_name_controls_not_options(tmp_path, content, expected_label):
     (path := tmp_path / "table.csv").write_text(content)
     text = get_page_text(run_panel(lambda: SamplesPanel(path)))
-    assert f"“{expected_label}”" in text
+    assert f"“{expected_label}" in text
     assert not re.search(r"--[a-z]|[a-z]=", text)
 
 

@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 from traitlets import Bool, HasTraits
 
 import entropy_core as ec
+from entropy_core.formatting import Message
 from entropy_core.potts.examples import small
 
 SMALL = ec.example("small")
@@ -205,13 +206,16 @@ async def test_the_modes_set_and_follow_the_sweep_counts():
 async def test_an_error_is_displayed_at_its_control_until_that_changes():
     panel = IntegrationPanel(SMALL, time_limit=-1)
     await panel.run()
-    assert "<em>time_limit must be" in panel.form.controls["time_limit"].description
+    assert "<em>“time_limit” must be" in panel.form.controls["time_limit"].description
     assert panel.form.widgets[-1].selected_index == 0
     panel.form.fill({"time_limit": 5})
     assert panel.error is None
     assert "<em>" not in panel.form.controls["time_limit"].description
-    panel.show_error(ec.InputError("Raise --time-limit for a--b.dat."))
-    assert "Raise “time_limit” for a--b.dat." in get_text(panel._banner)
+    panel.show_error(
+        ec.InputError(Message("The seed of {name} needs a higher {@time_limit}.", name="--seed"), "nsteps")
+    )
+    assert "The seed of --seed needs a higher “time_limit”." in get_text(panel._banner)
+    assert [name for name, control in panel.form.controls.items() if "<em>" in control.description] == ["nsteps"]
 
 
 @run_in_event_loop
@@ -254,7 +258,7 @@ async def test_invalid_tuning_values_are_reported_at_their_control():
     panel = TuningPanel(SMALL)
     panel.values.value = "many"
     assert await panel.run() is None
-    assert "<em>Values must be integers" in panel.values.description
+    assert "<em>“Values” must be integers" in panel.values.description
 
 
 @run_in_event_loop

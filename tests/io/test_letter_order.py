@@ -68,7 +68,7 @@ def test_no_unknown_order_is_taken_for_a_known_one(tmp_path):
 def test_unrelated_sequence_and_its_variants_do_not_decide(tmp_path):
     write_family(tmp_path, ORDERS[3], length=100)
     sequence = "".join(np.random.default_rng(0).choice(list(PROTEIN), 100))
-    with pytest.raises(InputError, match="--alphabet"):
+    with pytest.raises(InputError, match="alphabet="):
         log_probabilities("model.dat", [sequence[:i] + "A" + sequence[i + 1 :] for i in range(100)])
 
 

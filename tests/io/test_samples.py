@@ -178,7 +178,7 @@ def test_exit_statuses(write_sample_file, options, expected_exit_code, expected_
         ("state,weight,energy\na,0.5,1\nb,1.5,2\na,0.7,1\n", "'weight' is numeric"),
         ("site,species,count\nx,a,1\nx,b,2\ny,a,3\n", "could hold states"),
         (">a;size=3\nAC\n>b\nAG\n", "Only some headers"),
-        ("1 0 1\n0 0 1\n", "--row-states"),
+        ("1 0 1\n0 0 1\n", "layout='rows'"),
     ],
 )
 def test_ambiguous_columns_are_rejected(write_sample_file, content, expected_message):

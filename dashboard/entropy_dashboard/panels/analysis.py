@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from entropy_core.errors import InputError, require_integer, require_positive
+from entropy_core.errors import create_parameter_error, require_choice, require_integer, require_positive
 from entropy_core.io.tables.writing import format_csv
 from entropy_core.plotting.analysis import PLOTS, build_analysis_figure
 from entropy_core.plotting.style import build_placeholder_figure
@@ -18,6 +18,7 @@ from entropy_dashboard.panels.integration_form import IntegrationForm, create_fo
 from entropy_dashboard.tasks.analysis import AnalysisView, run_analysis_task
 from entropy_dashboard.tasks.problems import PolymerProblem
 from entropy_dashboard.widgets.controls import (
+    bind_parameters,
     create_accordion,
     create_box,
     create_dropdown,
@@ -71,8 +72,7 @@ class AnalysisPanel(Panel):
         **settings: float | str | None,
     ) -> None:
         super().__init__()
-        if kind not in _QUESTIONS:
-            raise InputError(f"kind must be one of {', '.join(_QUESTIONS)}, not {kind!r}.")
+        require_choice("kind", kind, _QUESTIONS)
         self.form = form or create_form(self.show_error, model, target, alignment, "structure")
         self.form.fill(settings)
         self.kind = create_dropdown("Against", "The variable on the x axis.", {name: name for name in _QUESTIONS})
@@ -82,6 +82,8 @@ class AnalysisPanel(Panel):
         self.point_count = create_number_input("Points", "Further points cost little.", 31, int)
         self.fix = create_text_input("Fix", "Such as 5=C,14=G. Sites count from 1.", "no site")
         self.no_gaps = create_dropdown("Gaps", "A constraint on every site.", {False: "allowed", True: "forbidden"})
+        bind_parameters({"lowest_temperature": self.lowest, "highest_temperature": self.highest})
+        bind_parameters({"point_count": self.point_count, "fix": self.fix, "no_gaps": self.no_gaps})
         self.plots = [PlotWidget(f"analysis_{index}", build_placeholder_figure("", "")) for index in range(_PLOT_COUNT)]
         self._card, self._table = create_html("el-result"), create_html("el-analysis-table")
         self._downloads = {
@@ -130,12 +132,14 @@ class AnalysisPanel(Panel):
     def _create_task(self) -> Working[None]:
         request = self.form.build_request()
         if isinstance(request.problem, PolymerProblem):
-            raise InputError("Model must be a Potts model here. The Polymers view has a polymer's temperature curves.")
+            raise create_parameter_error(
+                "model", "must be a Potts model here. The Polymers view has a polymer's temperature curves."
+            )
         options: dict[str, Any] = {"temperature": request.temperature}
         if self.kind.value == "temperature":
-            require_positive("Lowest T", self.lowest.value)
-            require_positive("Highest T", self.highest.value)
-            require_integer("Points", self.point_count.value, 2, _MAX_POINT_COUNT)
+            require_positive("lowest_temperature", self.lowest.value)
+            require_positive("highest_temperature", self.highest.value)
+            require_integer("point_count", self.point_count.value, 2, _MAX_POINT_COUNT)
             temperatures = np.linspace(self.lowest.value, self.highest.value, self.point_count.value)
             options = {"temperatures": [float(f"{temperature:.6g}") for temperature in temperatures]}
         constraints = {"fix": self.fix.value.strip(), "no_gaps": self.no_gaps.value}

@@ -10,6 +10,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from entropy_core.errors import InputError
+from entropy_core.formatting import render_text
 from entropy_core.progress import Progress, Working
 from entropy_core.units import PER_NAT
 from entropy_dashboard.cards import escape_text, render_caption, render_element
@@ -21,7 +22,7 @@ from entropy_dashboard.panels.control_tree import (
     find_cause,
     find_controls,
     iterate_widgets,
-    replace_flags,
+    name_control,
     set_inline_error,
 )
 from entropy_dashboard.panels.status import ProgressEstimate, render_status
@@ -46,7 +47,7 @@ class Panel(widgets.Box):
 
     Every card and figure given to `_set_layout` is captioned with `_describe_view()`, and is marked as outdated while
     a control differs from its value at the start of the displayed task. The class `el-plain` exempts a card or a
-    control. An error is displayed in the banner, and below the control whose label or file its message names.
+    control. An error is displayed in the banner, and below the control that sets its `parameter` or `path`.
     """
 
     def __init__(self) -> None:
@@ -172,16 +173,21 @@ class Panel(widgets.Box):
 
         return invoke_action
 
+    def name_control(self, parameter: str) -> str | None:
+        """Return this panel's name for a keyword of the library, for `render_text`."""
+        return name_control(self.children, parameter)
+
     def show_error(self, error: Exception | None) -> None:
         """Display `error` in the banner and below the control that caused it, or clear both if it is None."""
         if self._invalid_control:
             set_inline_error(self._invalid_control, "", self.children)
         self.error, self._invalid_control = error, None
-        message = replace_flags(remove_upload_directories(str(error)), self.children) if error else ""
+        text = error.message if isinstance(error, InputError) else str(error or "")
+        message = remove_upload_directories(render_text(text, self.unit.value, self.name_control))
         if error and not isinstance(error, InputError | OSError):
             logging.getLogger(__name__).error("A panel failed.", exc_info=error)
             message = f"Unexpected error ({type(error).__name__}: {message}). The page is still usable."
-        elif error and (cause := find_cause(message, self.children)):
+        elif isinstance(error, InputError) and (cause := find_cause(error, self.children)):
             set_inline_error(cause, message, self.children)
             self._invalid_control, self._invalid_value = cause, cause.value
         self._banner.value = f'<p role="alert">{escape_text(message)}</p>' if error else ""

@@ -23,6 +23,7 @@ from entropy_dashboard.presets import COMPARISON_PRESETS
 from entropy_dashboard.sample_cards import render_comparison_table, render_group_count_table
 from entropy_dashboard.tasks.comparison import ComparisonView, run_comparison_task
 from entropy_dashboard.widgets.controls import (
+    bind_parameters,
     create_accordion,
     create_box,
     create_dropdown,
@@ -81,6 +82,7 @@ class ComparisonPanel(Panel):
         if not self._potts_model:
             self.form.set_polymer(DEFAULT_POLYMER if source is None else source, energy)
         self.controls = {name: create_number_input(*arguments) for name, arguments in _NUMBER_INPUTS.items()}
+        bind_parameters(self.controls)
         for name, value in settings.items():
             if name not in self.controls:
                 raise InputError(f"There is no setting {name!r}. The settings are {', '.join(_NUMBER_INPUTS)}.")

@@ -7,13 +7,15 @@ from typing import Any, TypeAlias
 
 import ipywidgets as widgets
 
+from entropy_core.errors import InputError
 from entropy_dashboard.cards import escape_text
-from entropy_dashboard.widgets.controls import has_class
+from entropy_dashboard.widgets.controls import get_parameters, has_class
 from entropy_dashboard.widgets.file_picker import FilePicker
 
 ControlValues: TypeAlias = Mapping[widgets.Widget, Any]
 _INLINE_ERROR = re.compile("<em>.*</em>", re.DOTALL)
-_FLAG = re.compile(r"(?<![\w/.-])--([a-z][a-z_-]*)")
+_PAGE_NAMES = {"fit_model": "the Family view", "PottsModel.from_arrays": "Entropy Lab in a notebook"}
+"""For what a message may advise, and no control sets."""
 
 
 def iterate_widgets(roots: Iterable[widgets.Widget]) -> Iterator[widgets.Widget]:
@@ -44,25 +46,25 @@ def describe_changes(values: ControlValues) -> list[str]:
     ]
 
 
-def replace_flags(message: str, roots: Iterable[widgets.Widget]) -> str:
-    """Replace each command-line flag in `message`, such as --state-column, by the label of its control."""
-    labels = {_normalize_name(label): label for label in map(get_label, find_controls(roots))}
-    return _FLAG.sub(lambda m: f"“{labels[key]}”" if (key := _normalize_name(m[1])) in labels else m[0], message)
+def name_control(roots: Iterable[widgets.Widget], parameter: str) -> str | None:
+    """Return the label of the control that sets `parameter`. For "keyword=value", add the label of that option."""
+    keyword, _, value = parameter.partition("=")
+    if not (control := next((item for item in find_controls(roots) if keyword in get_parameters(item)), None)):
+        return _PAGE_NAMES.get(parameter)
+    options = [label for label, option in control.options if repr(option) == value] if value else []
+    return f"“{': '.join([get_label(control), *options])}”"
 
 
-def find_cause(message: str, roots: Iterable[widgets.Widget]) -> widgets.Widget | None:
-    """Return the visible control whose file, or else whose label, occurs first in `message`."""
+def find_cause(error: InputError, roots: Iterable[widgets.Widget]) -> widgets.Widget | None:
+    """Return the visible control that selects the file of `error`, or else the one that sets its parameter."""
     roots = list(roots)
     hidden = find_controls(item for item in iterate_widgets(roots) if has_class(item, "el-hidden"))
-    matches = []
-    for control in (control for control in find_controls(roots) if control not in hidden):
-        if isinstance(control, FilePicker) and control.value and control.value.name in message:
-            matches.append(((0, message.index(control.value.name)), control))
-        elif (label := get_label(control)) and (
-            match := re.search(rf"(?<!\w){re.escape(label)}(?!\w)", message, re.IGNORECASE if len(label) > 1 else 0)
-        ):
-            matches.append(((1, match.start()), control))
-    return min(matches, key=lambda match: match[0])[1] if matches else None
+    visible = [control for control in find_controls(roots) if control not in hidden]
+    by_parameter = [control for control in visible if error.parameter in get_parameters(control)]
+    pickers = (control for control in [*by_parameter, *visible] if isinstance(control, FilePicker))
+    return next(
+        iter([*(picker for picker in pickers if error.path and picker.value == error.path), *by_parameter]), None
+    )
 
 
 def set_inline_error(control: widgets.Widget, message: str, roots: Iterable[widgets.Widget]) -> None:
@@ -77,7 +79,3 @@ def set_inline_error(control: widgets.Widget, message: str, roots: Iterable[widg
 
 def _get_input(control: widgets.Widget) -> Any:
     return control.menu if isinstance(control, FilePicker) else control
-
-
-def _normalize_name(name: str) -> str:
-    return re.sub("[-_ ]", "", name.lower())

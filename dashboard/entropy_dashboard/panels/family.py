@@ -32,6 +32,7 @@ from entropy_dashboard.tasks.family import (
     run_family_task,
 )
 from entropy_dashboard.widgets.controls import (
+    bind_parameters,
     create_accordion,
     create_box,
     create_dropdown,
@@ -89,6 +90,9 @@ class FamilyPanel(Panel):
             "time_limit": create_number_input("time_limit", "Seconds for the fit.", FitSettings.time_limit, float),
             "seed": create_number_input("seed", "The same seed gives the same model.", FitSettings.seed, int),
         }
+        bind_parameters(
+            {**self.controls, "alignment": self.file, "target": self.target, "sample_count": self.sample_count}
+        )
         self.plots = {name: PlotWidget(name, figure) for name, figure in self._build_figures().items()}
         self._card, self._checks = create_html("el-result"), create_html("el-card")
         self._model_download = DownloadButton(MODEL_FILE_NAME, lambda: self.view.model_file)

@@ -16,6 +16,7 @@ from entropy_dashboard.panels.polymer_form import PolymerForm, is_polymer
 from entropy_dashboard.tasks.problems import PolymerProblem, Problem, SolvedProblem, UserProblem
 from entropy_dashboard.tasks.runs import DEFAULT_OPTIONS, METHOD_LABELS, RunRequest
 from entropy_dashboard.widgets.controls import (
+    bind_parameters,
     create_accordion,
     create_box,
     create_control,
@@ -73,6 +74,8 @@ class IntegrationForm:
             widgets.Textarea, "Or paste the target", "Letters or FASTA.", "el-wide", rows=1, continuous_update=False
         )
         self.alphabet = create_text_input("Alphabet", "protein, rna, dna, or the letters.", "auto")
+        bind_parameters({**self.controls, **self.files, "alphabet": self.alphabet})
+        bind_parameters({"sampler": self.sampler, "pasted_target": self.pasted_target})
         self.widgets = self._build_layout()
         self.preview_controls = [self.controls[name] for name in ("model", "temperature")]
         """The controls that define the problem, as opposed to the accuracy. A change refreshes the preview."""
@@ -150,9 +153,9 @@ class IntegrationForm:
             return SolvedProblem(model_key)
         paths = {role: picker.get_validated_path() for role, picker in self.files.items()}
         if paths["model"] is None:
-            raise InputError("Choose a parameter file first, or upload one.")
+            raise InputError("Choose a parameter file first, or upload one.", "model")
         if (pasted_target := self.pasted_target.value.strip()) and paths["target"]:
-            raise InputError("There are two targets, a file and pasted text. Clear one of them.")
+            raise InputError("There are two targets, a file and pasted text. Clear one of them.", "pasted_target")
         labels = {role: picker.label for role, picker in self.files.items() if picker.value}
         alphabet = self.alphabet.value.strip() or None
         return UserProblem(**paths, alphabet=alphabet, pasted_target=pasted_target, labels=labels)

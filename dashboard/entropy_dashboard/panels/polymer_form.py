@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.lattice.polymer import MAX_CHIRAL_LENGTHS, Polymer, get_energy_index
 from entropy_dashboard.tasks.polymers import PolymerSpec, cache_ensemble
-from entropy_dashboard.widgets.controls import create_dropdown, create_number_input, create_text_input
+from entropy_dashboard.widgets.controls import bind_parameters, create_dropdown, create_number_input, create_text_input
 
 DEFAULT_POLYMER = Polymer(32)
 """The polymer of the presets."""
@@ -34,6 +34,7 @@ class PolymerForm:
         self.energy = create_dropdown("Energy", "The distance from the reference, or HP.", _ENERGY_LABELS)
         self.reference = create_text_input("Reference", "The fold at E = 0, as moves like TCH.", "most compact")
         self.sequence = create_text_input("Sequence", "H or P for each monomer, for the HP energy.", "none")
+        bind_parameters({name: getattr(self, name) for name in ("length", "box", "energy", "reference", "sequence")})
         self.primary_controls = [self.length, self.box, self.chiral, self.energy]
         self.controls = [*self.primary_controls, self.reference, self.sequence]
 
@@ -63,5 +64,5 @@ class PolymerForm:
         reference, sequence = (control.value.strip() or None for control in (self.reference, self.sequence))
         polymer = Polymer(self.length.value, box, self.chiral.value, reference, sequence)
         if self.energy.value not in polymer.energies:
-            raise InputError("Sequence must hold H or P for each monomer, since the energy is HP.")
+            raise create_parameter_error("sequence", "must hold H or P for each monomer, since the energy is HP.")
         return PolymerSpec(polymer, self.energy.value)

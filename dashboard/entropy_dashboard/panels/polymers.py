@@ -33,7 +33,13 @@ from entropy_dashboard.cards import (
 from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.panels.polymer_form import DEFAULT_POLYMER, PolymerForm
 from entropy_dashboard.tasks.polymers import PolymerView, run_polymer_task
-from entropy_dashboard.widgets.controls import create_box, create_html, create_number_input, observe_values
+from entropy_dashboard.widgets.controls import (
+    bind_parameters,
+    create_box,
+    create_html,
+    create_number_input,
+    observe_values,
+)
 from entropy_dashboard.widgets.download import DownloadButton
 from entropy_dashboard.widgets.plot import PlotWidget
 
@@ -73,6 +79,7 @@ class PolymerPanel(Panel):
             temperature, min=-1, max=1.5, step=0.02, readout=False, tooltip="Temperature"
         )
         self.seed = create_number_input("Seed", "Which samples are shown.", 0, int)
+        bind_parameters({"temperature": self.temperature, "seed": self.seed})
         self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
         self._summary = create_html("el-result")
         self._downloads = [

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from entropy_core.errors import InputError
+from entropy_core.errors import create_parameter_error
 from entropy_dashboard.panels.integration_form import IntegrationForm
 from entropy_dashboard.panels.polymer_form import DEFAULT_POLYMER
 from entropy_dashboard.presets import INTEGRATION_PRESETS, Preset
@@ -16,7 +16,7 @@ class PresetMenu:
 
     def __init__(self, form: IntegrationForm, key: str) -> None:
         if key and key not in INTEGRATION_PRESETS:
-            raise InputError(f"preset must be one of {', '.join(INTEGRATION_PRESETS)}, not {key!r}.")
+            raise create_parameter_error("preset", f"must be one of {', '.join(INTEGRATION_PRESETS)}, not {key!r}.")
         titles = {"": "None", **{name: preset.title for name, preset in INTEGRATION_PRESETS.items()}}
         self.menu = create_dropdown("Preset", "Each shows one effect.", titles, "el-wide el-plain")
         self.menu.value = key

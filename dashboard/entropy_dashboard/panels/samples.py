@@ -25,6 +25,7 @@ from entropy_dashboard.sample_cards import (
 )
 from entropy_dashboard.tasks.samples import AngleView, SampleRequest, SampleView, run_samples_task
 from entropy_dashboard.widgets.controls import (
+    bind_parameters,
     create_accordion,
     create_box,
     create_dropdown,
@@ -96,6 +97,8 @@ class SamplesPanel(Panel):
             role: create_text_input(f"{role.capitalize()} column", "Its name, or its number from 1.", "auto")
             for role in ("state", "energy", "count")
         }
+        bind_parameters({**self.columns, "ignore": self.ignored_columns, "k": self.k, "temperature": self.temperature})
+        bind_parameters({"independent": self.order, "layout": self.row_layout, "read_angles": self.row_layout})
         self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
         self._card, self._table = create_html("el-result"), create_html("el-card el-survey")
         self._download = DownloadButton(
@@ -146,7 +149,7 @@ class SamplesPanel(Panel):
         for control in (self.k, self.temperature, self.order, self.columns["state"], self.columns["count"]):
             set_visible(control, not has_angles)
         columns = {role: field.value.strip() or None for role, field in self.columns.items()}
-        temperature = None if has_angles else parse_optional_number("The temperature", self.temperature, float)
+        temperature = None if has_angles else parse_optional_number("temperature", self.temperature, float)
         ignored_columns = tuple(filter(None, map(str.strip, self.ignored_columns.value.split(","))))
         table_options = columns, self.order.value, ignored_columns, self.row_layout.value
         return run_samples_task(SampleRequest(source, label, self.k.value.strip(), temperature, *table_options))
@@ -160,7 +163,8 @@ class SamplesPanel(Panel):
             self._card.value, self._table.value = render_angle_card(view, unit), render_angle_table(view, unit)
         elif view:
             figures = _build_figures(view, unit)
-            self._card.value, self._table.value = render_survey_card(view, unit), render_survey_table(view, unit)
+            self._card.value = render_survey_card(view, unit, self.name_control)
+            self._table.value = render_survey_table(view, unit, self.name_control)
         else:
             figures = [build_placeholder_figure(title, "") for title in _PLOT_TITLES.values()]
             self._card.value, self._table.value = render_element("p", "el-answer el-pending", pending_label), ""

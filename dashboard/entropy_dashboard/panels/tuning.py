@@ -5,7 +5,7 @@ from typing import Any
 
 from entropy_core.analysis.tuning import DEFAULT_REPEATS, plan_tuning
 from entropy_core.analysis.tuning_result import Tuning
-from entropy_core.errors import InputError
+from entropy_core.errors import create_parameter_error, require_choice
 from entropy_core.io.files import format_excerpt
 from entropy_core.plotting.style import build_placeholder_figure
 from entropy_core.plotting.tuning import TUNING_PLOTS
@@ -17,6 +17,7 @@ from entropy_dashboard.panels.integration_form import IntegrationForm, create_fo
 from entropy_dashboard.tasks.tuning import TuningView, run_tuning_task
 from entropy_dashboard.tuning_cards import render_tuning_card, render_tuning_table
 from entropy_dashboard.widgets.controls import (
+    bind_parameters,
     create_box,
     create_dropdown,
     create_html,
@@ -66,13 +67,13 @@ class TuningPanel(Panel):
         super().__init__()
         self.form = form or create_form(self.show_error, model, target, alignment, energy)
         self.form.fill(settings)
-        if setting not in THETA_PATH_SETTINGS:
-            raise InputError(f"setting must be one of {', '.join(THETA_PATH_SETTINGS)}, not {setting!r}.")
+        require_choice("setting", setting, THETA_PATH_SETTINGS)
         labels = {name: name for name in THETA_PATH_SETTINGS}
         self.setting = create_dropdown("Vary", "The other settings stay as on the left.", labels)
         self.setting.value = setting
         self.values = create_text_input("Values", "Such as 32, 64, 128.", "five around the current one")
         self.repeats = create_number_input("Repeats", "Runs per value, with new seeds.", DEFAULT_REPEATS, int)
+        bind_parameters({"setting": self.setting, "values": self.values, "repeats": self.repeats})
         self.plots = [PlotWidget(name, build_placeholder_figure(*texts)) for name, texts in _PLACEHOLDERS.items()]
         self._card, self._table = create_html("el-result"), create_html("el-tuning-table")
         self.apply_button = self._create_button("Use this value", self._apply_best_value, "el-check")
@@ -102,7 +103,9 @@ class TuningPanel(Panel):
     def _create_task(self) -> Working[None]:
         request = self.form.build_request()
         if request.method == "anneal":
-            raise InputError("Method must be θ path or automatic for tuning, since annealing chooses its own sizes.")
+            raise create_parameter_error(
+                "method", "must be θ path or automatic for tuning, since annealing chooses its own sizes."
+            )
         plan = plan_tuning(self.setting.value, self._parse_values(), self.repeats.value, request.settings)
         self.view = TuningView(request, plan)
         return run_tuning_task(request, plan)
@@ -113,7 +116,9 @@ class TuningPanel(Panel):
         try:
             return [value_type(token) for token in re.split(r"[\s,;]+", text) if token] or None
         except ValueError:
-            raise InputError(f"Values must be {expected} separated by commas, not {format_excerpt(text)}.") from None
+            raise create_parameter_error(
+                "values", f"must be {expected} separated by commas, not {format_excerpt(text)}."
+            ) from None
 
     def _apply_best_value(self) -> None:
         if (tuning := self.result) and tuning.best:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 import entropy_core as core
+from entropy_core.errors import attribute_errors
 from entropy_core.inference.exact_path import ExactPath
 from entropy_core.potts.options import EXAMPLES
 from entropy_core.progress import Phase, Progress, Working
@@ -130,7 +131,8 @@ class UserProblem:
             model = _read_model(
                 model, self.alphabet, (file_status.st_mtime_ns, file_status.st_size, file_status.st_ino)
             )
-        target = parse_target(self.pasted_target, model) if self.pasted_target else self.target
+        with attribute_errors("pasted_target"):
+            target = parse_target(self.pasted_target, model) if self.pasted_target else self.target
         inputs = load_inputs(model, target, self.alignment, self.chains)
         sentences = [f"{inputs.model.length:,} sites with the letters {inputs.model.alphabet}."]
         sentences += [

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from entropy_core.errors import InputError
-from entropy_core.estimators import messages
 from entropy_core.estimators.angles.estimate import estimate_angle_entropy
 from entropy_core.estimators.angles.frames import HALF_TURNS, AngleFrames
 from entropy_core.estimators.angles.result import AngleEntropy
@@ -15,7 +14,6 @@ from entropy_core.estimators.sample import Sample
 from entropy_core.estimators.spectrum import parse_state_count
 from entropy_core.estimators.survey import Survey, estimate_all
 from entropy_core.io.tables.angles import read_angles
-from entropy_core.io.tables.sample_header import OPTION_HINTS
 from entropy_core.io.tables.samples import read_samples
 from entropy_core.lattice.polymer import Polymer
 from entropy_core.progress import Phase, Progress, Working
@@ -23,14 +21,6 @@ from entropy_dashboard.tasks.polymers import PolymerSpec, load_ensemble
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_command, format_script
 
 _EXAMPLE, _EXAMPLE_SIZE = PolymerSpec(Polymer(24), "structure"), 5000
-_PAGE_HINTS = {
-    messages.INDEPENDENT_HINT: "set “Row order” to “sorted”",
-    messages.POTTS_ROUTE_HINT: "load it as the alignment in the Integration view",
-    OPTION_HINTS["select"]: "Name the columns state, energy or count, or enter their names or numbers under “Columns”.",
-    OPTION_HINTS["select or ignore"]: "Under “Columns”, enter it for its role, or in “Ignored columns”.",
-    OPTION_HINTS["multiplicities"]: "Fill in “Count column” for the former, or set “Each row is” to “a multiplicity”.",
-    OPTION_HINTS["rows"]: "If each whole row is one state, or a frame of torsion angles, set “Each row is”.",
-}
 _LAYOUT_FLAGS = {"multiplicities": "--multiplicities", "rows": "--row-states"}
 
 
@@ -66,13 +56,6 @@ class AngleView(NamedTuple):
     caption: str
     result: AngleEntropy
     snippet: CodeSnippet
-
-
-def name_page_controls(message: str) -> str:
-    """Replace the options of the command line and of Python in `message` by the page's controls."""
-    for hint, page_hint in _PAGE_HINTS.items():
-        message = message.replace(hint, page_hint)
-    return message
 
 
 def run_angles_task(request: SampleRequest) -> Working[None]:
@@ -112,10 +95,7 @@ def run_samples_task(request: SampleRequest) -> Working[None]:
     k = parse_state_count(request.k) if request.k else None
     if isinstance(source, Path):
         yield Progress(Phase.READING)
-        try:
-            source = read_samples(source, **_get_read_options(request))
-        except InputError as error:
-            raise InputError(name_page_controls(str(error))) from None
+        source = read_samples(source, **_get_read_options(request))
 
     source = cast(Sample, source)
     yield Progress(Phase.ESTIMATING, completed_fraction=0.5)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import ipywidgets as widgets
 
-from entropy_core.errors import InputError
+from entropy_core.errors import create_parameter_error
 from entropy_core.io.files import format_excerpt
 
 WidgetT = TypeVar("WidgetT", bound=widgets.DOMWidget)
@@ -49,6 +49,16 @@ def create_control(
     )
 
 
+def bind_parameters(controls: Mapping[str, widgets.Widget]) -> None:
+    """Declare the control that sets each keyword, so that messages name its label and errors appear below it."""
+    for parameter, control in controls.items():
+        control.parameters = (*get_parameters(control), parameter)
+
+
+def get_parameters(control: widgets.Widget) -> tuple[str, ...]:
+    return getattr(control, "parameters", ())
+
+
 def set_help_text(control: widgets.ValueWidget, help_text: str) -> None:
     control.description = re.sub("<i>.*</i>", lambda _: f"<i>{escape(help_text)}</i>", control.description)
 
@@ -75,7 +85,7 @@ def parse_optional_number(name: str, field: widgets.Text, value_type: type[int] 
         return value_type(text)
     except ValueError:
         expected = "an integer" if value_type is int else "a number"
-        raise InputError(f"{name} must be {expected}, or left empty, not {format_excerpt(text)}.") from None
+        raise create_parameter_error(name, f"must be {expected}, or left empty, not {format_excerpt(text)}.") from None
 
 
 def observe_values(controls: Iterable[widgets.Widget], callback: Callable[[], object]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from entropy_core.errors import InputError
+from entropy_core.errors import create_parameter_error
 from entropy_core.estimators import messages
 from entropy_core.estimators.angles.basins import (
     BOUNDARY_DEGREES,
@@ -88,7 +88,7 @@ def estimate_angle_entropy(frames: AngleFrames, seed: int = 0) -> AngleEntropy:
     Nemenman, Wall and Strauss (2015), arXiv:1502.02364.
     """
     if not isinstance(frames, AngleFrames):
-        raise InputError("frames must be AngleFrames, from read_angles or AngleFrames.from_array.")
+        raise create_parameter_error("frames", "must be AngleFrames, from read_angles or AngleFrames.from_array.")
     autocorrelations = compute_autocorrelations(frames.angles)
     stride = int(autocorrelations[-1, 0])
     densities = [find_boundaries(column[::stride]) for column in frames.angles.T]

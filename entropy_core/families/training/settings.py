@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from entropy_core.errors import InputError, require_integer, require_positive
+from entropy_core.errors import create_parameter_error, require_integer, require_positive
 
 FRESH_CHAIN_COUNT = 10_240
 """As in adabmDCA, so that Pearson correlations compare."""
@@ -22,7 +22,9 @@ class FitSettings:
         if self.target is not None:
             require_positive("target", self.target)
             if self.target >= 1:
-                raise InputError(f"target is a Pearson correlation, and must be below 1, not {self.target}.")
+                raise create_parameter_error(
+                    "target", f"is a Pearson correlation, and must be below 1, not {self.target}."
+                )
             object.__setattr__(self, "target", float(self.target))
         require_positive("time_limit", self.time_limit)
         require_integer("seed", self.seed, 0, 2**64 - 1)

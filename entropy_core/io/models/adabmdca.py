@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.guard import FAILED_RUN_TAG
 from entropy_core.potts.model import ModelMetadata, PottsModel, build_model, require_size
@@ -48,7 +49,9 @@ def read_ptt_archive(file: BinaryIO) -> PottsModel:
         with h5py.File(file, "r") as archive:
             if "metadata" not in archive.attrs or "replicas" not in archive:
                 raise InputError(
-                    "This is an HDF5 file, but not adabmDCA's ptt.h5. Pass its arrays to PottsModel.from_arrays."
+                    Message(
+                        "This is an HDF5 file, but not adabmDCA's ptt.h5. Pass its arrays to {@PottsModel.from_arrays}."
+                    )
                 )
             metadata = json.loads(archive.attrs["metadata"])
             if (metadata["schema_version"], metadata["energy_convention"]) != (_SCHEMA_VERSION, _ENERGY_CONVENTION):

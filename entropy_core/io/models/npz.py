@@ -7,6 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message
 from entropy_core.io.models.fit_origin import attach_fit_origin, format_fit_origin
 from entropy_core.potts.model import ModelMetadata, PottsModel
 
@@ -41,8 +42,10 @@ def read_npz(file: BinaryIO) -> PottsModel:
         with np.load(file, allow_pickle=False) as archive:
             if "potts_model_version" not in archive:
                 raise InputError(
-                    "This archive was not written by write_model. Extract a zipped model first. Pass your own "
-                    "arrays, or those of a PyTorch file, to PottsModel.from_arrays."
+                    Message(
+                        "This archive was not written by write_model. Extract a zipped model first. Pass your own "
+                        "arrays, or those of a PyTorch file, to {@PottsModel.from_arrays}."
+                    )
                 )
             if (version := archive["potts_model_version"].tolist()) != _FORMAT_VERSION:
                 raise InputError(f"This model has format version {version}, but only {_FORMAT_VERSION} can be read.")

@@ -4,9 +4,10 @@ import codecs
 import re
 
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message
 
-_GIVE_AS_ALIGNMENT = "Give it as the alignment (-d), or fit a model to it"
-_PASS_ARRAYS = "Load it with its own library, and pass the arrays to PottsModel.from_arrays"
+_GIVE_AS_ALIGNMENT = "Give it as {@alignment=}, or fit a model to it"
+_PASS_ARRAYS = "Load it with its own library, and pass the arrays to {@PottsModel.from_arrays}"
 _DESCRIPTIONS = {
     rb">": ("a FASTA alignment", _GIVE_AS_ALIGNMENT),
     rb"#A3M|#\d+(,\d+)*\t[\d,]+\s+>": ("an A3M alignment", _GIVE_AS_ALIGNMENT),
@@ -26,7 +27,7 @@ _DESCRIPTIONS = {
     rb"\x80[\x02-\x05]": ("a Python pickle", _PASS_ARRAYS),
     rb"MATLAB": ("a MATLAB file", _PASS_ARRAYS),
     rb"HDF5-based Julia": ("a Julia JLD2 file", _PASS_ARRAYS),
-    rb"[{\[]": ("JSON", "If it holds parameters, pass them to PottsModel.from_arrays"),
+    rb"[{\[]": ("JSON", "If it holds parameters, pass them to {@PottsModel.from_arrays}"),
     rb"\d+ [A-Za-z-] \d+ [A-Za-z-] |i,j,|i,A_i,": (
         "a table of contact scores",
         "Give the .model file, which plmc writes with -o",
@@ -43,7 +44,7 @@ def reject_other_file(header: bytes) -> None:
     start = header.removeprefix(codecs.BOM_UTF8).lstrip()
     for pattern, (description, remedy) in _DESCRIPTIONS.items():
         if re.match(pattern, start):
-            raise InputError(f"This looks like {description}, not a model's parameters. {remedy}.")
+            raise InputError(Message(f"This looks like {description}, not a model's parameters. {remedy}."))
     if _CONTROL_BYTES.search(header[:256]):
         raise InputError(f"This is a binary file of an unknown format. {_KNOWN_FORMATS}.")
 

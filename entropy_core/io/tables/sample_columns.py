@@ -15,7 +15,7 @@ from entropy_core.io.tables.layout import (
     is_counter_name,
     normalize_column_name,
 )
-from entropy_core.io.tables.sample_header import OPTION_HINTS
+from entropy_core.io.tables.sample_header import EXCLUSION_HINT, MULTIPLICITY_HINT, SELECTION_HINT, create_hinted_error
 
 _MISSING_VALUES = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 _COUNT_NAME_PATTERN = re.compile(
@@ -48,10 +48,10 @@ def validate_columns(layout: TableLayout, rows: Sequence[Sequence[str]], selecte
             and is_candidate(layout, layout.header[index], values, states, bool(selected_roles))
         ]
         if candidates:
-            raise InputError(
+            raise create_hinted_error(
                 f"{_describe_columns(layout, candidates)} numeric and unused, but could hold "
-                f"{'counts or energies' if role == 'count' and 'energy' not in layout.columns else _PLURALS[role]}. "
-                f"{OPTION_HINTS['select or ignore']}"
+                f"{'counts or energies' if role == 'count' and 'energy' not in layout.columns else _PLURALS[role]}.",
+                EXCLUSION_HINT,
             )
     if states is None:
         _reject_recurring_labels(layout, {index: cells[index] for index in unused_indices if numbers[index] is None})
@@ -73,9 +73,10 @@ def _reject_missing_states(layout: TableLayout, states: list[str]) -> None:
 
 def create_state_column_error(layout: TableLayout, problem: str) -> InputError:
     names = format_names([format_excerpt(layout.get_column_name(index)) for index in range(layout.column_count)])
-    return InputError(
+    return create_hinted_error(
         f"{_describe_columns(layout, [layout.columns['state']])} {problem}, so it may not hold the states. "
-        f"The columns are {names}. {OPTION_HINTS['select']}"
+        f"The columns are {names}.",
+        SELECTION_HINT,
     )
 
 
@@ -166,9 +167,10 @@ def _reject_multiplicities(layout: TableLayout, cells: list[list[str]], selected
         is_ambiguous = bool(other_name) and not other_name.endswith("id")
     if is_ambiguous and n_indices and "count" not in selected_roles:
         first_name, second_name = (format_excerpt(layout.get_column_name(i)) for i in (n_indices[0], 1 - n_indices[0]))
-        raise InputError(
+        raise create_hinted_error(
             f"The table may have one row for each state, or multiplicities: {second_name} states that occur "
-            f"{first_name} times each. {OPTION_HINTS['multiplicities']}"
+            f"{first_name} times each.",
+            MULTIPLICITY_HINT,
         )
 
 
@@ -180,7 +182,7 @@ def _reject_recurring_labels(layout: TableLayout, label_columns: dict[int, list[
     """Without a state column each row is a state, which is doubtful if no column of labels tells the rows apart."""
     recurring_indices = [index for index, labels in label_columns.items() if 1 < len(set(labels)) < len(labels)]
     if recurring_indices and not any(len(set(labels)) == len(labels) for labels in label_columns.values()):
-        raise InputError(
-            f"{_describe_columns(layout, recurring_indices)} unused, but could hold states that occur on several rows. "
-            f"{OPTION_HINTS['select or ignore']}"
+        raise create_hinted_error(
+            f"{_describe_columns(layout, recurring_indices)} unused, but could hold states that occur on several rows.",
+            EXCLUSION_HINT,
         )

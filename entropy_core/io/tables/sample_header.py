@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from entropy_core.errors import InputError
+from entropy_core.formatting import Message, join_text
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.tables.layout import (
     TableLayout,
@@ -23,25 +24,17 @@ _COLUMN_NAMES = {
     "count": "count occurrence abundance read frequency freq n",
 }
 _FALLBACK_STATE_NAMES = ("sample", "name", "id", "value")
-OPTION_HINTS = {
-    "select": (
-        "Name the columns state, energy or count, or select them with --state-column, --energy-column and "
-        "--count-column (in Python: state=, energy=, count=), by name or by number from 1."
-    ),
-    "select or ignore": (
-        "Select a column with --state-column, --energy-column or --count-column, or exclude it with --ignore-column "
-        "(in Python: state=, energy=, count=, ignore=)."
-    ),
-    "multiplicities": (
-        "Use --count-column for the former, or --multiplicities for the latter "
-        "(in Python: count=, layout='multiplicities')."
-    ),
-    "rows": (
-        "If each whole row is one state, use --row-states, and for torsion angles use --angles "
-        "(in Python: layout='rows', read_angles)."
-    ),
-}
-"""The sentences of error messages that name options. An interface with other controls replaces them."""
+SELECTION_HINT = Message(
+    "Name the columns state, energy or count, or select them with {@state=}, {@energy=} and {@count=}, by name or by "
+    "number from 1."
+)
+EXCLUSION_HINT = Message("Select a column with {@state=}, {@energy=} or {@count=}, or exclude it with {@ignore=}.")
+MULTIPLICITY_HINT = Message("Use {@count=} for the former, or {@layout='multiplicities'} for the latter.")
+_ROW_HINT = Message("If each whole row is one state, use {@layout='rows'}, and for torsion angles use {@read_angles}.")
+
+
+def create_hinted_error(cause: str, *hints: Message) -> InputError:
+    return InputError(join_text(" ", [cause, *hints]))
 
 
 def find_layout(
@@ -100,23 +93,22 @@ def _find_column_layout(
         if any(layout.header):
             return _validate_layout(layout._replace(columns=_assign_roles(layout.header, columns, ignored_columns)))
         if not columns.keys() & {"state", "count"}:
-            raise InputError(f"A column of states or counts is required. {OPTION_HINTS['select']}")
+            raise create_hinted_error("A column of states or counts is required.", SELECTION_HINT)
         return layout._replace(columns=columns)
     if header_layout := _find_header(first_lines, selected_columns, ignored_columns):
         return _validate_layout(header_layout)
     lines = [line.strip() for line in first_lines if line.strip()]
     if selected_columns:
         names = ", ".join(map(format_excerpt, selected_columns.values()))
-        raise InputError(
-            f"No header names the columns {names}; the file begins {format_excerpt(lines[0])}. {OPTION_HINTS['select']}"
+        raise create_hinted_error(
+            f"No header names the columns {names}; the file begins {format_excerpt(lines[0])}.", SELECTION_HINT
         )
     # A single non-numeric column holds states. Its first line is data if it recurs, or all lines have equal length.
     is_single_column = all(re.fullmatch(r"[^\s,;]+", line) for line in lines) and not is_number(lines[0])
     if is_single_column and (lines[0] in lines[1:] or len(set(map(len, lines))) == 1):
         return TableLayout(0, ",", [""], {"state": 0})
-    raise InputError(
-        f"No header identifies the columns; the file begins {format_excerpt(lines[0])}. "
-        f"{OPTION_HINTS['select']} {OPTION_HINTS['rows']}"
+    raise create_hinted_error(
+        f"No header identifies the columns; the file begins {format_excerpt(lines[0])}.", SELECTION_HINT, _ROW_HINT
     )
 
 
@@ -183,14 +175,11 @@ def _validate_layout(layout: TableLayout) -> TableLayout:
             raise InputError(f"Two columns are named {format_excerpt(layout.header[index])}. Rename one.")
     other_indices = [index for index, name in enumerate(names) if name and index not in columns.values()]
     if "count" in columns and "state" not in columns and "multiplicity" in names:
-        raise InputError(
-            f"The table may have one row for each state, or multiplicities. {OPTION_HINTS['multiplicities']}"
-        )
+        raise create_hinted_error("The table may have one row for each state, or multiplicities.", MULTIPLICITY_HINT)
     if not columns.keys() & {"state", "count"}:
         if len(other_indices) != 1:
-            raise InputError(
-                f"Line {layout.data_start_index} names no column of states or counts. "
-                f"{OPTION_HINTS['select']} {OPTION_HINTS['rows']}"
+            raise create_hinted_error(
+                f"Line {layout.data_start_index} names no column of states or counts.", SELECTION_HINT, _ROW_HINT
             )
         columns["state"] = other_indices[0]
     return layout

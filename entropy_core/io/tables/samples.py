@@ -233,7 +233,7 @@ class _SampleBuilder:
                     self._add_row(last_row := row, layout, column_count)
                 except InputError as error:
                     remaining_line_count = sum(1 + "".join(cells).count("\n") for cells in batch[index + 1 :])
-                    raise InputError(f"Line {end_line_number - remaining_line_count}: {error}") from None
+                    raise error.add_location(f"Line {end_line_number - remaining_line_count}") from None
         return last_row
 
     def _add_row(self, row: list[str], layout: TableLayout, column_count: int) -> None:

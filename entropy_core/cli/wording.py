@@ -1,0 +1,40 @@
+"""The command line's names for the library's parameters."""
+
+from collections.abc import Iterator
+
+import click
+
+from entropy_core.formatting import render_text
+
+_OPTIONS_BY_KEYWORD = {
+    "model": "--path_params",
+    "target": "--path_targetseq",
+    "alignment": "--data",
+    "chains": "--path_chains",
+    "n": "--nsamples",
+    "state": "--state-column",
+    "energy": "--energy-column",
+    "count": "--count-column",
+    "ignore": "--ignore-column",
+    "independent=True": "--independent",
+    "layout='rows'": "--row-states",
+    "layout='multiplicities'": "--multiplicities",
+    "read_angles": "--angles",
+}
+"""Used for a keyword that is not the name of one of the command's parameters."""
+_COMMANDS_BY_FUNCTION = {"fit_model": "entropy-lab entropy -d ALIGNMENT"}
+
+
+def render_for_command(text: str, command: click.Command | None = None) -> str:
+    """Return `text` with the options of `command`, by default the running one, in place of Python's keywords."""
+    options = list(_iterate_options(command or click.get_current_context().command))
+    flags = {flag for option in options for flag in option.opts}
+    names = {keyword: flag for keyword, flag in _OPTIONS_BY_KEYWORD.items() if flag in flags}
+    names |= {str(option.name): max(option.opts, key=len) for option in options}
+    return render_text(text, name_parameter=(_COMMANDS_BY_FUNCTION | names).get)
+
+
+def _iterate_options(command: click.Command) -> Iterator[click.Option]:
+    yield from (parameter for parameter in command.params if isinstance(parameter, click.Option))
+    for subcommand in getattr(command, "commands", {}).values():
+        yield from _iterate_options(subcommand)
