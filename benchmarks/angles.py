@@ -1,6 +1,8 @@
-"""Coverage and speed of the entropy from torsion angles, on chains of coupled rotamers.
+"""Coverage and speed of the entropy from torsion angles.
 
-python benchmarks/angles.py coverage [--repeats 100] [--processes 2] | speed
+python benchmarks/angles.py coverage | hidden [--repeats 100] [--processes 2] [--cases TEXT] | speed
+
+coverage uses chains of coupled rotamers, and hidden uses distributions with nonlinear dependence.
 """
 
 import argparse
@@ -16,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from hidden_couplings import DISTRIBUTIONS
 from rotamer_chains import RotamerChain
 
 from entropy_core.estimators.angles.estimate import estimate_angle_entropy
@@ -41,6 +44,7 @@ CASES = {
     "8 angles, 20,000 frames, second neighbours": (8, 20_000, {"order": 2}, {}),
     "14 angles, 2,000 frames, second neighbours": (14, 2000, {"order": 2}, {}),
 }
+HIDDEN_FRAME_COUNT = 10_000
 
 
 @cache
@@ -50,47 +54,57 @@ def get_chain(name):
     return chain, chain.compute_entropy()
 
 
-def run_repeat(job):
-    name, seed = job
+def draw_case(name, seed):
+    """Return angles in radians, and their entropy."""
+    if name in DISTRIBUTIONS:
+        return DISTRIBUTIONS[name](HIDDEN_FRAME_COUNT, np.random.default_rng(seed))
     (chain, exact), (_, frame_count, _, trajectory_options) = get_chain(name), CASES[name]
-    degrees = np.degrees(chain.draw_angles(frame_count, seed, **trajectory_options)).round(2)
-    result = estimate_angle_entropy(AngleFrames.from_array(degrees, "degrees"))
+    return chain.draw_angles(frame_count, seed, **trajectory_options), exact
+
+
+def run_repeat(job):
+    angles, exact = draw_case(*job)
+    result = estimate_angle_entropy(AngleFrames.from_array((np.degrees(angles) % 360).round(2), "degrees"))
     return {
-        "case": name,
+        "case": job[0],
         "reported": result.reliable,
         "deviation": result.entropy - exact if result.reliable else math.nan,
         "error": result.error if result.reliable else math.nan,
+        "bound_excess": math.nan if result.upper_bound is None else result.upper_bound - exact,
         "in_interval": float(result.interval.lower <= exact <= result.interval.upper) if result.interval else math.nan,
         "independent_frames": result.independent_frames,
     }
 
 
-def print_coverage(repeat_count, process_count, timeout):
+def print_coverage(names, repeat_count, process_count, timeout):
     deadline, rows = time.monotonic() + timeout, []
     # The workers inherit the exact entropies and the compiled kernels.
-    for name in CASES:
-        get_chain(name)
+    for name in names:
+        draw_case(name, 0)
     run_repeat((next(iter(CASES)), 0))
     with get_context("fork").Pool(process_count) as pool:
-        for row in pool.imap_unordered(run_repeat, [(name, seed) for seed in range(repeat_count) for name in CASES]):
+        for row in pool.imap_unordered(run_repeat, [(name, seed) for seed in range(repeat_count) for name in names]):
             rows.append(row)
             if time.monotonic() > deadline:
                 break
     table = pd.DataFrame(rows)
-    print(f"At least {table.groupby('case').size().min()} repeats of each case.\n")
-    print("| Case | Independent frames | Reported | Bias | RMS error | Stated error | Coverage | Interval's coverage |")
+    print(f"At least {table.groupby('case').size().min()} repeats of each case.")
+    print(f"{table.in_interval.sum():.0f} of {table.in_interval.count()} intervals hold the entropy.")
+    print(f"{(table.bound_excess > 0).sum()} of {table.bound_excess.count()} upper bounds hold.\n")
+    print("| Case | Independent frames | Reported | Bias | Stated error | Coverage | Largest z | Bound's excess |")
     print("|---" * 8 + "|")
-    for name in CASES:
+    for name in names:
         case = table[table.case == name]
         reported = case[case.reported]
+        z_scores = reported.deviation.abs() / reported.error
         cells = [
             f"{case.independent_frames.median():,.0f}",
             f"{case.reported.mean():.0%}",
             f"{reported.deviation.mean():+.3f}",
-            f"{(reported.deviation**2).mean() ** 0.5:.3f}",
             f"{reported.error.median():.3f}",
-            f"{(reported.deviation.abs() <= 1.96 * reported.error).mean():.0%}",
-            f"{case.in_interval.mean():.0%}",
+            f"{(z_scores <= 1.96).mean():.0%}",
+            f"{z_scores.max():.1f}",
+            f"{case[~case.reported].bound_excess.median():.2f}",
         ]
         print("|", " | ".join([name, *("–" if "nan" in cell else cell for cell in cells)]), "|")
 
@@ -111,12 +125,14 @@ def print_speed(frame_count=10**6, chunk_size=50_000):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["coverage", "speed"])
+    parser.add_argument("part", choices=["coverage", "hidden", "speed"])
     parser.add_argument("--repeats", type=int, default=100)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--timeout", type=float, default=math.inf, help="Stop after this many seconds.")
+    parser.add_argument("--cases", default="", help="Run only the cases whose names contain this text.")
     arguments = parser.parse_args()
     if arguments.part == "speed":
         print_speed()
     else:
-        print_coverage(arguments.repeats, arguments.processes, arguments.timeout)
+        names = [name for name in (CASES if arguments.part == "coverage" else DISTRIBUTIONS) if arguments.cases in name]
+        print_coverage(names, arguments.repeats, arguments.processes, arguments.timeout)

@@ -103,31 +103,3 @@ K_WOULD_BOUND = (
 )
 SAMPLES_TO_HALVE = "Halving the width of the interval takes about {sample_count} samples, or more for a long tail."
 SAMPLES_WITHOUT_K = "Without K, a point estimate takes about {sample_count} samples at best, and more for a long tail."
-
-# Torsion angles
-FRAMES_THINNED = "The frames are correlated in time, so one in {stride:,} is used."
-ANGLE_ASSUMPTIONS = (
-    "The entropy is differential, with angles in radians. It assumes that the run visited every populated basin of "
-    "each angle, and that couplings within basins are linear or pairwise."
-)
-TOO_FEW_FRAMES = (
-    "There are too few independent frames: about {frame_count:,} among {total_count:,}, and an estimate needs at least "
-    "{minimum:,}. Run the simulation longer."
-)
-FRAMES_NOT_STATIONARY = (
-    "There are too few independent frames: blocks of the run differ by {inflation:.0f} times the expected variance, so "
-    "it is not equilibrated or has a slow mode."
-)
-BASINS_OVERLAP = (
-    "The basins overlap too much: {overlap:.0%} of the frames of {name!r} are within {degrees}° of a boundary, and the "
-    "limit is {limit:.0%}."
-)
-ANGLES_TOO_COARSE = "The angle {name!r} is rounded to {degrees:.2g}°, which is too coarse for the width of its basins."
-NONLINEAR_COUPLING = (
-    "The angles are coupled within basins by at least {information:.2f nats} beyond linear correlation, as when "
-    "overlapping basins have merged, so the entropy within basins is only an upper bound."
-)
-BASIN_STATES_UNDERSAMPLED = (
-    "There are too few independent frames for the joint basin states: {frame_count:,} frames visit {distinct_count:,} "
-    "of them, which gives only an interval. Run the simulation longer, or use fewer angles."
-)

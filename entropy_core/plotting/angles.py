@@ -18,15 +18,15 @@ from entropy_core.plotting.style import (
 )
 from entropy_core.units import PER_NAT
 
-_MAX_LABELLED_ANGLES = 12
+_MAX_LABELLED_ANGLES, _MAX_LABEL_LENGTH = 12, 13
 
 
 def plot_entropy_parts(result: AngleEntropy, unit: str = "nats") -> Figure:
-    """Plot the two parts, their total, and the sum of one-angle entropies. A missing value shows its interval."""
+    """Plot the two parts, their total, and the sum of one-angle entropies. A missing value shows its range."""
     rows = [
         ("Basin states", result.basin_entropy, result.basin_error, result.basin_interval),
         ("Within basins", result.within_entropy, result.within_error, None),
-        ("Total", result.entropy, result.error, result.interval),
+        ("Total", result.entropy, result.error, None),
         ("Sum of one-angle S", result.one_angle_sum, 0.0, None),
     ]
     scale, traces, labels = PER_NAT[unit], [], []
@@ -37,6 +37,10 @@ def plot_entropy_parts(result: AngleEntropy, unit: str = "nats") -> Figure:
             errors = {"error_x": build_error_bars([error * scale], "black")} if error else {}
             traces.append(bar | errors | {"marker": {"color": color}, "hoverinfo": "x"})
             text = f"{entropy * scale:.2f}"
+        elif name == "Total" and result.upper_bound is not None:
+            bound = [result.upper_bound * scale]
+            traces.append(build_marker_trace("Upper bound", bound, [index], color, symbol="triangle-left"))
+            text = result.format_value(unit).removesuffix(unit)
         elif interval:
             traces.append(build_line_trace(name, np.array(interval) * scale, [index] * 2, color, 6))
             text = interval.format_value(unit).removesuffix(unit)
@@ -67,6 +71,12 @@ def plot_autocorrelations(result: AngleEntropy) -> Figure:
     )
 
 
+def _shorten_name(name: str) -> str:
+    """Keep both ends, since the names of a table often differ only at one of them."""
+    half_length = _MAX_LABEL_LENGTH // 2
+    return name if len(name) <= _MAX_LABEL_LENGTH else f"{name[:half_length]}…{name[-half_length:]}"
+
+
 def plot_angle_densities(result: AngleEntropy) -> Figure:
     """Plot each angle's density as a row of a heat map, with its basin boundaries."""
     densities = np.array([np.sqrt(angle.density / angle.density.max()) for angle in result.angles])
@@ -81,7 +91,7 @@ def plot_angle_densities(result: AngleEntropy) -> Figure:
     positions, rows = np.reshape(boundaries, (-1, 2)).T
     markers = build_marker_trace("boundaries", positions, rows, SERIES_COLORS[1], symbol="line-ns-open")
     indices = list(range(0, len(densities), -(-len(densities) // _MAX_LABELLED_ANGLES)))
-    names = [html.escape(result.angles[index].name[:12], quote=False) for index in indices]
+    names = [html.escape(_shorten_name(result.angles[index].name), quote=False) for index in indices]
     return build_figure(
         "Basins of each angle",
         "Darker is more probable. Ticks mark the boundaries.",

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import entropy, vonmises
+from scipy.special import gammaln
+from scipy.stats import entropy, norm, vonmises
 
 from entropy_core import InputError
+from entropy_core.estimators.angles.contexts import ContextSearch, Variable
 from entropy_core.estimators.angles.estimate import estimate_angle_entropy
 from entropy_core.estimators.angles.frames import AngleFrames
+from entropy_core.estimators.angles.neighbors import estimate_neighbor_information
 from entropy_core.io.json_values import to_json_value
 
 CENTERS, STEP_PROBABILITIES = np.radians([-60, 60, 180]), np.array([0.7, 0.2, 0.1])
@@ -26,6 +29,15 @@ def draw_chain(angle_count, frame_count, seed=0, concentration=40):
 
 def compute_exact_parts(angle_count):
     return angle_count * entropy(STEP_PROBABILITIES), angle_count * vonmises(40).entropy()
+
+
+def draw_constrained_sum(coefficients, frame_count):
+    """Return free rotors of which one sum with integer `coefficients` lies in a well, and their entropy."""
+    rng = np.random.default_rng(0)
+    free = rng.uniform(-math.pi, math.pi, (frame_count, len(coefficients) - 1))
+    total = rng.vonmises(0, 5, frame_count) + math.tau * rng.integers(6, size=frame_count)
+    angles = np.column_stack([free, (total - free @ coefficients[:-1]) / coefficients[-1]])
+    return angles % math.tau, free.shape[1] * math.log(math.tau) + vonmises(5).entropy()
 
 
 def estimate(angles, unit="radians", energies=None):
@@ -64,7 +76,7 @@ def test_correlated_frames_are_thinned_or_refused():
     assert result.stride > 20
     assert_matches(result, sum(compute_exact_parts(4)))
     short_result = estimate(angles[:2000])
-    assert (short_result.entropy, short_result.interval) == (None, None)
+    assert (short_result.entropy, short_result.interval, short_result.upper_bound) == (None, None, None)
     assert "too few independent frames" in short_result.problems[0]
 
 
@@ -81,22 +93,102 @@ def test_well_that_shifts_with_another_rotamer_is_allowed_for():
     assert_matches(estimate(angles), math.log(3) + 2 * vonmises(40).entropy())
 
 
-def test_nonlinear_coupling_is_detected():
+@pytest.mark.parametrize(
+    "coefficients", [(2, -1), (6, -6), (1, 1, 1), (0, 1, 0, 0, -1, 1), (1, -1, 1, 1, 1, -1, 1)], ids=str
+)
+def test_rotors_with_a_constrained_sum_match_the_closed_form(coefficients):
+    angles, exact = draw_constrained_sum(coefficients, 6000)
+    result = estimate(angles)
+    assert_matches(result, exact)
+    assert result.error < 0.2
+    assert result.nonlinear_dependence > 0.5
+
+
+def test_angles_that_unfold_together_match_monte_carlo():
     rng = np.random.default_rng(0)
-    first = rng.uniform(-math.pi, math.pi, 5000)
-    result = estimate(np.column_stack([first, rng.vonmises(2 * first, 2)]))
-    assert_matches(result, math.log(2 * math.pi) + vonmises(2).entropy())
-    assert "coupled within basins" in estimate(np.column_stack([first, rng.vonmises(2 * first, 30)])).problems[0]
+
+    def draw_frames(count):
+        return rng.vonmises(1, np.where(rng.random((count, 1)) < 0.03, 0, 30), (count, 6))
+
+    folded_densities = vonmises.pdf(draw_frames(200_000), 30, 1).prod(axis=1)
+    result = estimate(draw_frames(10_000))
+    assert_matches(result, -np.log(0.97 * folded_densities + 0.03 / math.tau**6).mean())
+    assert result.nonlinear_dependence > 2 * result.error
 
 
-def test_overlapping_basins_are_reported():
-    assert "overlap too much" in estimate(draw_chain(3, 5000, concentration=3)).problems[0]
+def test_correlation_whose_sign_follows_a_rotamer_is_removed():
+    rng = np.random.default_rng(0)
+    signs, scores = rng.choice([-1, 1], 5000), rng.standard_normal((3, 5000))
+    angles = 0.2 * np.column_stack([scores[0], 0.8 * signs * scores[0] + 0.6 * scores[1], 8 * signs + scores[2]])
+    assert_matches(estimate(angles), math.log(2 * 0.6) + 3 * norm(scale=0.2).entropy())
 
 
-def test_undersampled_basin_states_give_an_interval():
-    result = estimate(draw_chain(30, 800))
-    assert result.entropy is None
-    assert result.interval.lower < sum(compute_exact_parts(30)) < result.interval.upper
+def test_overlapping_basins_match_quadrature():
+    grid = np.linspace(-math.pi, math.pi, 200, endpoint=False)
+    wells = vonmises.pdf(grid[:, None], 4, CENTERS) * math.tau / grid.size
+    joint = wells @ [STEP_PROBABILITIES[index] * np.roll(STEP_PROBABILITIES, index) for index in range(3)] @ wells.T
+    result = estimate(draw_chain(2, 10_000, concentration=4))
+    assert_matches(result, entropy(joint.ravel()) + 2 * math.log(math.tau / grid.size))
+    assert result.error < 0.05
+
+
+@pytest.mark.parametrize(
+    ("draw_frames", "expected_message"),
+    [
+        (lambda: (draw_chain(30, 800), sum(compute_exact_parts(30))), "joint basin states"),
+        (lambda: draw_constrained_sum([1] * 12, 1000), "12 angles that rotate almost freely"),
+        (lambda: draw_constrained_sum([3, 3, 3], 1500), "finer scales"),
+        (lambda: (np.random.default_rng(0).vonmises(1, 40, (1500, 40)), 40 * vonmises(40).entropy()), "40 angles"),
+    ],
+    ids=["undersampled", "free rotors", "fine structure", "many angles"],
+)
+def test_dependence_that_cannot_be_excluded_gives_an_upper_bound(draw_frames, expected_message):
+    angles, exact = draw_frames()
+    result = estimate(angles)
+    assert (result.entropy, result.error) == (None, None)
+    assert exact < result.upper_bound < result.one_angle_sum + 1
+    assert result.interval is None or result.interval.lower < exact < result.interval.upper
+    assert expected_message in result.problems[0]
+    assert "only an upper bound. Entropy: at most" in result.format_text()
+
+
+def test_repeated_frames_are_thinned_or_refused():
+    angles = draw_chain(3, 3000)
+    is_accepted = np.random.default_rng(1).random(3000) > 0.04
+    assert_matches(estimate(angles[is_accepted.cumsum() - 1]), sum(compute_exact_parts(3)))
+    result = estimate(np.random.default_rng(1).choice(angles, 3000))
+    assert result.upper_bound is None
+    assert "exact copies" in result.problems[0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_copied_angle_gives_no_estimate():
+    assert estimate(draw_chain(2, 2000)[:, [0, 1, 0]]).entropy is None
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 2**32), st.integers(1, 5))
+def test_neighbor_information_is_zero_for_any_independent_context(seed, class_count):
+    rng = np.random.default_rng(seed)
+    classes, quantiles = rng.integers(class_count, size=2000), rng.beta(0.3, 2, 2000)
+    context = [Variable(classes), Variable(classes, quantiles), Variable(0 * classes, quantiles**2)]
+    result = estimate_neighbor_information(rng.random(2000), context, 2000)
+    assert result.information == pytest.approx(0, abs=4.5 * result.error)
+
+
+def test_table_score_is_the_dirichlet_bayes_factor():
+    rng = np.random.default_rng(0)
+    classes = rng.integers(3, size=600).astype(np.uint8)
+    quantiles = (classes + 1.5 * rng.random(600)) / 4
+    context = ContextSearch(600, 1e9).find_context(quantiles, [Variable(classes)])
+    log_factors = [
+        gammaln(prior + table).sum() - table.size * gammaln(prior) + 600 * math.log(bin_count)
+        + np.sum(gammaln(bin_count * prior) - gammaln(bin_count * prior + table.sum(axis=1)))
+        for bin_count in (4, 13, 64)
+        for table in [np.histogram2d(classes, quantiles, (3, bin_count), [(0, 3), (0, 1)])[0]]
+        for prior in (0.5, 4, 32, 256)
+    ]  # fmt: skip
+    assert 600 * context.information == pytest.approx(max(log_factors) - math.log(9 * 4 / 0.01))
 
 
 def test_rounded_angles_are_dithered_or_refused():

@@ -11,7 +11,6 @@ from scipy.special import digamma, entr
 _CHUNK_SIZE = 20_000
 _MAX_PAIR_VALUES = 200_000_000
 """Limits the frames times the pairs of angles, and so the time of the pairwise tables."""
-_MIN_EXCESS_Z_SCORE = 4.0
 
 
 class TreeModel(NamedTuple):
@@ -29,6 +28,15 @@ class LinearCoupling(NamedTuple):
     parameter_count: int
     information: np.ndarray
     """Each frame's contribution to −`mutual_information`, up to a constant."""
+    indicators: np.ndarray
+    whitening: np.ndarray
+    shares: np.ndarray
+    """Each angle's term of `mutual_information`, given the basins and the angles before it."""
+
+    def compute_residuals(self, basins: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each angle's standardized residual given the basins and the earlier angles, and its prediction."""
+        residuals = self.whitening @ _build_design(basins, scores, self.indicators, slice(None))
+        return residuals, scores - residuals / self.whitening[:, -len(scores) :].diagonal()[:, None]
 
 
 def _count_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -97,54 +105,13 @@ def fit_linear_coupling(basins: np.ndarray, scores: np.ndarray) -> LinearCouplin
     # Without coupling, the log-determinant has the bias of a Wishart matrix.
     own_freedom = frame_count - 1 - np.bincount(indicators[:, 0], minlength=angle_count)
     residual_freedom = np.maximum(frame_count - rank - np.arange(angle_count), 1)
-    bias = np.sum(digamma(own_freedom / 2) - digamma(residual_freedom / 2)) / 2
-    mutual_information = (np.log(variances).sum() - np.linalg.slogdet(covariance)[1]) / 2 - bias
-    whitening = np.linalg.solve(np.linalg.cholesky(covariance), np.hstack([-coefficients.T, np.eye(angle_count)]))
+    biases = (digamma(np.maximum(own_freedom, 1) / 2) - digamma(residual_freedom / 2)) / 2
+    factor = np.linalg.cholesky(covariance)
+    shares = np.log(variances) / 2 - np.log(factor.diagonal()) - biases
+    whitening = np.linalg.solve(factor, np.hstack([-coefficients.T, np.eye(angle_count)]))
     information = np.empty(frame_count)
     for rows in chunks:
         design = _build_design(basins, scores, indicators, rows)
         information[rows] = (np.sum((whitening @ design) ** 2, axis=0) - (1 / variances) @ design[size:] ** 2) / 2
-    return LinearCoupling(float(mutual_information), int(np.sum(own_freedom - residual_freedom)), information)
-
-
-def estimate_nonlinear_coupling(basins: np.ndarray, scores: np.ndarray, cells: np.ndarray) -> float:
-    """Return the mutual information within basins that pairwise tables find beyond the linear dependence.
-
-    `cells` numbers the quantile ranges of each basin. Only pairs whose excess is significant are counted.
-    """
-    basins, scores, cells = map(_limit_frames, (basins, scores, cells))
-    angle_count, frame_count = basins.shape
-    # Tables over cells give every sum that is needed, with each score replaced by its cell's mean.
-    cell_counts = [np.bincount(row) for row in cells]
-    cell_scores = [
-        np.bincount(row, score) / np.maximum(n, 1) for row, score, n in zip(cells, scores, cell_counts, strict=True)
-    ]
-    memberships = [(_count_pairs(row, indices) > 0).astype(float) for row, indices in zip(cells, basins, strict=True)]
-    excesses = np.zeros((angle_count, angle_count))
-    for first, second in combinations(range(angle_count), 2):
-        table = _count_pairs(cells[first], cells[second])
-        fine_information, fine_freedom = _compute_mutual_information(table)
-        coarse_information, coarse_freedom = _compute_mutual_information(
-            memberships[first].T @ table @ memberships[second]
-        )
-        linear_information = _compute_linear_information(
-            table / frame_count, (cell_scores[first], cell_scores[second]), (memberships[first], memberships[second])
-        )
-        freedom = fine_freedom - coarse_freedom
-        # The factor 1.1 allows for the bias of sparse tables.
-        excess = fine_information - coarse_information - linear_information - 1.1 * freedom / (2 * frame_count)
-        if excess > _MIN_EXCESS_Z_SCORE * math.sqrt(freedom / 2) / frame_count:
-            excesses[first, second] = excess
-    return float(sum(excesses[edge] for edge in _find_heaviest_tree(excesses)))
-
-
-def _compute_linear_information(
-    joint: np.ndarray, scores: tuple[np.ndarray, np.ndarray], memberships: tuple[np.ndarray, np.ndarray]
-) -> float:
-    """Return the Gaussian mutual information of two angles' cell `scores`, given both of their basins."""
-    first, second = np.indices(joint.shape).reshape(2, -1)
-    design = np.column_stack([memberships[0][first], memberships[1][second], scores[0][first], scores[1][second]])
-    moments = design.T @ (joint.reshape(-1, 1) * design)
-    coefficients = np.linalg.lstsq(moments[:-2, :-2], moments[:-2, -2:], rcond=1e-10)[0]
-    covariance = moments[-2:, -2:] - moments[-2:, :-2] @ coefficients
-    return -math.log(max(np.linalg.det(covariance) / (moments[-1, -1] * moments[-2, -2]), 1e-12)) / 2
+    parameter_count = int(np.sum(own_freedom - residual_freedom))
+    return LinearCoupling(float(shares.sum()), parameter_count, information, indicators, whitening, shares)

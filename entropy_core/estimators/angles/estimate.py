@@ -7,32 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.errors import create_parameter_error
-from entropy_core.estimators import messages
-from entropy_core.estimators.angles.basins import (
-    BOUNDARY_DEGREES,
-    AngleBasins,
-    assign_basins,
-    compute_overlap,
-    find_boundaries,
-)
-from entropy_core.estimators.angles.couplings import (
-    TreeModel,
-    estimate_nonlinear_coupling,
-    fit_linear_coupling,
-    fit_tree_model,
-)
+from entropy_core.estimators.angles import messages
+from entropy_core.estimators.angles.basins import assign_basins, find_boundaries
+from entropy_core.estimators.angles.couplings import TreeModel, fit_tree_model
+from entropy_core.estimators.angles.dependence import MAX_BROAD_ANGLES, MAX_SEARCHED_ANGLES
 from entropy_core.estimators.angles.frames import AngleFrames
-from entropy_core.estimators.angles.marginals import (
-    estimate_discrete_entropy,
-    estimate_within_basins,
-    find_resolution,
-)
 from entropy_core.estimators.angles.result import AngleEntropy
 from entropy_core.estimators.angles.time_correlation import (
     compute_autocorrelations,
     compute_variance_inflation,
     increase_stride,
 )
+from entropy_core.estimators.angles.within import WithinPart, estimate_within_part
 from entropy_core.estimators.grouping import auto_grouping
 from entropy_core.estimators.interval import Z_SCORE
 from entropy_core.estimators.result import EntropyInterval
@@ -41,15 +27,12 @@ from entropy_core.estimators.survey import estimate_all
 from entropy_core.formatting import Message
 
 _MIN_INDEPENDENT_FRAMES, _MIN_FRAMES_PER_ANGLE = 200, 25
-_MAX_OVERLAP = 0.05
-_ERROR_PER_OVERLAP = 0.15
-"""In nats. Frames beyond a boundary couple the angles in a way that the corrections miss."""
-_BIAS_PER_ANGLE = 4.0
-"""The bias of one angle, times the number of frames, from basins with only a few frames."""
-_MAX_VARIANCE_INFLATION = 5.0
-_MAX_NONLINEAR_COUPLING, _MAX_RESOLUTION_ERROR = 0.5, 0.02
+_MAX_VARIANCE_INFLATION, _MAX_REPEATED_FRACTION = 5.0, 0.01
+_MAX_UNRESOLVED_DEPENDENCE, _MAX_RESOLUTION_ERROR = 0.2, 0.02
 """In nats: in all, and for one angle."""
-_MIN_CELLS_PER_ANGLE, _MIN_CELLS_PER_BASIN = 12, 4
+_UNRESOLVED_ERROR_FACTOR = 1.5
+"""The evidence for unresolved dependence understates it."""
+_BOUND_Z_SCORE = 3.0
 
 
 class _BasinPart(NamedTuple):
@@ -57,15 +40,6 @@ class _BasinPart(NamedTuple):
     error: float | None
     method: str | None
     interval: EntropyInterval
-
-
-class _WithinPart(NamedTuple):
-    entropy: float
-    extra_variance: float
-    """The variance beyond that of the mean of `information`: second-order and systematic terms."""
-    information: np.ndarray
-    angles: tuple[AngleBasins, ...]
-    problems: list[str]
 
 
 def estimate_angle_entropy(frames: AngleFrames, seed: int = 0) -> AngleEntropy:
@@ -76,12 +50,13 @@ def estimate_angle_entropy(frames: AngleFrames, seed: int = 0) -> AngleEntropy:
     frames : AngleFrames
         From `read_angles` or `AngleFrames.from_array`, in the order of time.
     seed : int
-        Seed of the dither that spreads rounded angles over their rounding interval.
+        Seed of the random numbers that spread rounded angles, and select the frames to search for dependence.
 
     Returns
     -------
     AngleEntropy
-        In nats, for angles in radians.
+        In nats, for angles in radians. Where dependence between the angles cannot be excluded, it has only an
+        `upper_bound`.
 
     References
     ----------
@@ -96,41 +71,47 @@ def estimate_angle_entropy(frames: AngleFrames, seed: int = 0) -> AngleEntropy:
         [assign_basins(column, item[0])[0] for column, item in zip(frames.angles.T, densities, strict=True)]
     )
     state_ids = find_first_occurrences(basins.T)
-    stride = increase_stride(state_ids, stride)
+    frame_ids = _find_frame_ids(frames.angles)
+    stride = increase_stride(frame_ids, increase_stride(state_ids, stride))
     basins = np.ascontiguousarray(basins[:, ::stride])
     _, first_rows, counts = np.unique(state_ids[::stride], return_index=True, return_counts=True)
     frame_count, state_count = basins.shape[1], math.prod(item[0].size for item in densities)
 
     tree = fit_tree_model(basins)
     basin_part = _estimate_basin_part(Sample.from_counts(counts, tree.information[first_rows]), state_count, tree)
-    within = _estimate_within_part(frames, stride, densities, basins, np.random.default_rng(seed))
+    within = estimate_within_part(frames, stride, densities, np.random.default_rng(seed))
     inflation = compute_variance_inflation(tree.information + within.information)
-    problems = _check_frames(frames, frame_count, inflation, within.angles) or within.problems
     within_variance = float(within.information.var()) / frame_count
-    within_error = math.sqrt(inflation * within_variance + within.extra_variance)
     # The parts are correlated if, for example, rare basins are wide.
     covariance = max(float(np.cov(tree.information, within.information)[0, 1]), 0) / frame_count
     sampling_variance = within_variance + 2 * covariance + (1 - 1 / inflation) * tree.information.var() / frame_count
-    added_variance = inflation * sampling_variance + within.extra_variance
+    added_error = math.sqrt(inflation * sampling_variance + within.extra_variance)
+    unresolved_error = _UNRESOLVED_ERROR_FACTOR * min(within.dependence.unresolved, _MAX_UNRESOLVED_DEPENDENCE)
 
-    entropy = error = interval = None
-    if not problems:
-        margins = Z_SCORE * math.sqrt(added_variance) * np.array([-1, 1])
-        interval = EntropyInterval(*(basin_part.interval + margins + within.entropy).tolist())
+    entropy = error = interval = upper_bound = None
+    if not (problems := _check_frames(frames, frame_ids[::stride], inflation, tree, within)):
+        upper_bound = basin_part.interval.upper + within.entropy + _BOUND_Z_SCORE * added_error
+        if not (problems := _check_dependence(within)):
+            margins = Z_SCORE * np.array([-math.hypot(added_error, unresolved_error), added_error])
+            interval = EntropyInterval(*(basin_part.interval + margins + within.entropy).tolist())
         if basin_part.entropy is None or basin_part.error is None:
-            problems = [messages.BASIN_STATES_UNDERSAMPLED.format(frame_count=frame_count, distinct_count=counts.size)]
-        else:
-            entropy, error = basin_part.entropy + within.entropy, math.sqrt(basin_part.error**2 + added_variance)
+            sizes = {"frame_count": frame_count, "distinct_count": counts.size}
+            problems.append(Message(messages.BASIN_STATES_UNDERSAMPLED, **sizes))
+        elif not problems:
+            entropy = basin_part.entropy + within.entropy
+            error = math.hypot(basin_part.error, added_error, unresolved_error)
     result = AngleEntropy(
         entropy=entropy,
         error=error,
+        upper_bound=upper_bound,
         interval=interval,
         basin_entropy=basin_part.entropy,
         basin_error=basin_part.error,
         basin_interval=basin_part.interval,
         basin_method=basin_part.method,
         within_entropy=within.entropy,
-        within_error=within_error,
+        within_error=math.sqrt(inflation * within_variance + within.extra_variance + unresolved_error**2),
+        nonlinear_dependence=within.dependence.information,
         one_angle_sum=sum(angle.entropy for angle in within.angles),
         frames=len(frames.angles),
         independent_frames=frame_count,
@@ -138,7 +119,7 @@ def estimate_angle_entropy(frames: AngleFrames, seed: int = 0) -> AngleEntropy:
         autocorrelations=autocorrelations,
         angles=within.angles,
         problems=tuple(problems),
-        notes=(*[messages.FRAMES_THINNED.format(stride=stride)] * (stride > 1), messages.ANGLE_ASSUMPTIONS),
+        notes=(*[messages.FRAMES_THINNED.format(stride=stride)] * (stride > 1), messages.ASSUMPTIONS),
         source=frames.source,
     )
     if frames.energies is None:
@@ -170,60 +151,40 @@ def _estimate_basin_part(sample: Sample, state_count: int, tree: TreeModel) -> _
     return _BasinPart(tree.entropy - deficit / 2, error, "tree model", interval)
 
 
-def _estimate_within_part(
-    frames: AngleFrames,
-    stride: int,
-    densities: list[tuple[np.ndarray, np.ndarray]],
-    basins: np.ndarray,
-    rng: np.random.Generator,
-) -> _WithinPart:
-    frame_count = basins.shape[1]
-    scores, cells, dithered_basins = np.empty(basins.shape, np.float32), np.empty_like(basins), np.empty_like(basins)
-    information, entropy, systematic_error, parameter_count = np.zeros(frame_count), 0.0, 0.0, 0
-    angles: list[AngleBasins] = []
-    problems: list[str] = []
-    for index, (name, (boundaries, density)) in enumerate(zip(frames.names, densities, strict=True)):
-        resolution = find_resolution(frames.angles[:, index])
-        dither = resolution * rng.uniform(-0.5, 0.5, frame_count)
-        indices, offsets = assign_basins(frames.angles[::stride, index] + dither, boundaries)
-        part = estimate_within_basins(indices, offsets, boundaries, resolution)
-        cell_count = max(_MIN_CELLS_PER_ANGLE // boundaries.size, _MIN_CELLS_PER_BASIN)
-        cells[index] = cell_count * indices + (cell_count * part.quantiles).astype(np.uint8)
-        scores[index], dithered_basins[index] = part.normal_scores, indices
-        counts, overlap = np.bincount(indices, minlength=boundaries.size), compute_overlap(indices, offsets, boundaries)
-        angle_entropy = part.entropy + estimate_discrete_entropy(counts)
-        angles.append(AngleBasins(name, boundaries, counts / frame_count, overlap, angle_entropy, density))
-        information += part.information
-        entropy += part.entropy
-        systematic_error += part.systematic_error + _ERROR_PER_OVERLAP * overlap + _BIAS_PER_ANGLE / frame_count
-        parameter_count += part.bin_count
-        if part.systematic_error > _MAX_RESOLUTION_ERROR and not problems:
-            problems.append(messages.ANGLES_TOO_COARSE.format(name=name[:60], degrees=math.degrees(resolution)))
-    linear = fit_linear_coupling(dithered_basins, scores)
-    nonlinear_information = estimate_nonlinear_coupling(dithered_basins, scores, cells)
-    if nonlinear_information > _MAX_NONLINEAR_COUPLING:
-        problems.append(Message(messages.NONLINEAR_COUPLING, information=nonlinear_information))
-    second_order_variance = (parameter_count + linear.parameter_count) / (2 * frame_count**2)
-    return _WithinPart(
-        entropy - linear.mutual_information - nonlinear_information,
-        second_order_variance + systematic_error**2 + nonlinear_information**2,
-        information + linear.information,
-        tuple(angles),
-        problems,
-    )
+def _find_frame_ids(angles: np.ndarray) -> np.ndarray:
+    """Return an ID for each frame, which exact copies share."""
+    keys = sum(math.log(index + math.pi) * column.astype(float) for index, column in enumerate(angles.T))
+    return np.unique(keys, return_inverse=True)[1]
 
 
 def _check_frames(
-    frames: AngleFrames, frame_count: int, inflation: float, angles: tuple[AngleBasins, ...]
+    frames: AngleFrames, frame_ids: np.ndarray, inflation: float, tree: TreeModel, within: WithinPart
 ) -> list[str]:
-    """Check that there are enough independent frames, that they are stationary, and that the basins are distinct."""
-    problems = []
-    if frame_count < (minimum := max(_MIN_INDEPENDENT_FRAMES, _MIN_FRAMES_PER_ANGLE * len(angles))):
+    """Check that the thinned frames are enough, stationary, distinct and precise. Otherwise there is no answer."""
+    frame_count = frame_ids.size
+    if frame_count < (minimum := max(_MIN_INDEPENDENT_FRAMES, _MIN_FRAMES_PER_ANGLE * len(within.angles))):
         sizes = {"frame_count": frame_count, "total_count": len(frames.angles), "minimum": minimum}
-        problems.append(messages.TOO_FEW_FRAMES.format(**sizes))
-    elif inflation > _MAX_VARIANCE_INFLATION:
-        problems.append(messages.FRAMES_NOT_STATIONARY.format(inflation=inflation))
-    if (worst := max(angles, key=lambda angle: angle.overlap)).overlap > _MAX_OVERLAP:
-        values = {"overlap": worst.overlap, "degrees": BOUNDARY_DEGREES, "limit": _MAX_OVERLAP}
-        problems.append(messages.BASINS_OVERLAP.format(name=worst.name[:60], **values))
-    return problems
+        return [Message(messages.TOO_FEW_FRAMES, **sizes)]
+    if inflation > _MAX_VARIANCE_INFLATION:
+        return [Message(messages.FRAMES_NOT_STATIONARY, inflation=inflation)]
+    if within.resolution_errors[index := within.resolution_errors.argmax()] > _MAX_RESOLUTION_ERROR:
+        degrees = math.degrees(within.resolutions[index])
+        return [Message(messages.ANGLES_TOO_COARSE, name=frames.names[index][:60], degrees=degrees)]
+    # Rounded angles also coincide by chance, with the probability of one cell of the rounding grid.
+    log_probabilities = np.log(within.resolutions).sum() + within.dependence.information - tree.information
+    chance_fraction = np.exp(np.minimum(log_probabilities - within.information + math.log(frame_count), 0)).mean()
+    repeated_fraction = 1 - np.unique(frame_ids).size / frame_count
+    if repeated_fraction > _MAX_REPEATED_FRACTION + 2 * chance_fraction:
+        return [Message(messages.FRAMES_REPEATED, fraction=repeated_fraction)]
+    return []
+
+
+def _check_dependence(within: WithinPart) -> list[str]:
+    """Check that no dependence is likely to remain. Otherwise the entropy is only an upper bound."""
+    if len(within.angles) > MAX_SEARCHED_ANGLES:
+        return [Message(messages.TOO_MANY_ANGLES, angle_count=len(within.angles), limit=MAX_SEARCHED_ANGLES)]
+    if within.broad_angle_count > MAX_BROAD_ANGLES:
+        return [Message(messages.TOO_MANY_BROAD_ANGLES, angle_count=within.broad_angle_count, limit=MAX_BROAD_ANGLES)]
+    if within.dependence.unresolved > _MAX_UNRESOLVED_DEPENDENCE:
+        return [Message(messages.DEPENDENCE_UNRESOLVED, information=within.dependence.information)]
+    return []

@@ -21,7 +21,7 @@ class WithinBasins(NamedTuple):
     information: np.ndarray
     """−ln of the density within the basin."""
     quantiles: np.ndarray
-    """The rank within the basin, scaled to (0, 1)."""
+    """Within the basin, from `draw_quantiles`."""
 
     @property
     def normal_scores(self) -> np.ndarray:
@@ -40,8 +40,21 @@ def estimate_discrete_entropy(counts: np.ndarray) -> float:
     return float(digamma(counts.sum()) - counts @ terms / counts.sum())
 
 
+def draw_quantiles(values: np.ndarray, rng: np.random.Generator, classes: np.ndarray | None = None) -> np.ndarray:
+    """Return uniform random numbers that have the order of `values` within each of the `classes`.
+
+    Evenly spaced ranks would bias the distances between nearest neighbours.
+    """
+    uniforms, quantiles = rng.random(values.size), np.empty(values.size)
+    if classes is None:
+        quantiles[values.argsort()] = np.sort(uniforms)
+    else:
+        quantiles[np.lexsort([values, classes])] = uniforms[np.lexsort([uniforms, classes])]
+    return quantiles
+
+
 def estimate_within_basins(
-    indices: np.ndarray, offsets: np.ndarray, boundaries: np.ndarray, resolution: float
+    indices: np.ndarray, offsets: np.ndarray, boundaries: np.ndarray, resolution: float, rng: np.random.Generator
 ) -> WithinBasins:
     """Average over the basins a histogram estimate, extrapolated from two bin widths to zero width."""
     entropy = systematic_error = 0.0
@@ -51,7 +64,7 @@ def estimate_within_basins(
             continue
         rows = rows[offsets[rows].argsort()]
         values, weight = offsets[rows], rows.size / offsets.size
-        quantiles[rows] = (np.arange(rows.size) + 0.5) / rows.size
+        quantiles[rows] = np.sort(rng.random(rows.size))
         # The shortest half gives the scale of the main peak, even if the basin holds a second one.
         half_size = rows.size // 2
         scale = (values[half_size:] - values[: rows.size - half_size]).min() / 1.35 if half_size > 2 else basin_width

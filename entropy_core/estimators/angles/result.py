@@ -21,8 +21,11 @@ class AngleEntropy:
     ----------
     entropy, error : float or None
         `basin_entropy` + `within_entropy`. None unless the result is `reliable`.
+    upper_bound : float or None
+        A value that the entropy is below, whatever the dependence between the angles. It includes three standard
+        errors. None if a check on the frames failed.
     interval : EntropyInterval or None
-        The entropies that the counts of basin states allow. None if a check on the frames failed.
+        The entropies that the counts of basin states allow. None if a check on the frames or the dependence failed.
     basin_entropy, basin_error : float or None
         The entropy of the joint basin states. None if the counts give only `basin_interval`.
     basin_interval : EntropyInterval
@@ -30,6 +33,8 @@ class AngleEntropy:
         The name of the estimator of `basin_entropy`.
     within_entropy, within_error : float
         The mean entropy within a joint basin state, with the coupling between angles removed.
+    nonlinear_dependence : float
+        The mutual information that nearest neighbours found, which `within_entropy` already excludes.
     one_angle_sum : float
         The sum of the entropies of the single angles, which is an upper bound.
     mean_energy, mean_energy_error, grouping_entropy, grouping_error : float or None
@@ -47,6 +52,7 @@ class AngleEntropy:
 
     entropy: float | None
     error: float | None
+    upper_bound: float | None
     interval: EntropyInterval | None
     basin_entropy: float | None
     basin_error: float | None
@@ -54,6 +60,7 @@ class AngleEntropy:
     basin_method: str | None
     within_entropy: float
     within_error: float
+    nonlinear_dependence: float
     one_angle_sum: float
     mean_energy: float | None = None
     mean_energy_error: float | None = None
@@ -84,32 +91,39 @@ class AngleEntropy:
         return None if self.error is None else gas_constant * self.error
 
     def format_value(self, unit: str = "nats") -> str:
-        """Format the estimate, or else the interval, in `unit`."""
-        if self.entropy is None or self.error is None:
-            return self.interval.format_value(unit) if self.interval else "unknown"
-        return format_estimate(self.entropy, self.error, unit)
+        """Format the estimate, or else the upper bound, in `unit`."""
+        return self._format_scaled_value(PER_NAT[unit], unit)
 
     def format_molar_value(self) -> str:
-        """Format the estimate, or else the interval, in J/(mol K)."""
-        if self.molar_entropy is not None and self.molar_error is not None:
-            text = format_estimate(self.molar_entropy, self.molar_error)
-        else:
-            text = (
-                EntropyInterval(*gas_constant * np.array(self.interval)).format_value() if self.interval else "unknown"
-            )
-        return text.replace("nats", "J/(mol K)")
+        """Format the estimate, or else the upper bound, in J/(mol K)."""
+        return self._format_scaled_value(gas_constant, "J/(mol K)")
+
+    def _format_scaled_value(self, scale: float, unit: str) -> str:
+        if self.entropy is not None and self.error is not None:
+            return format_estimate(scale * self.entropy, scale * self.error).removesuffix("nats") + unit
+        if self.upper_bound is None:
+            return "unknown"
+        return f"at most {math.ceil(100 * scale * self.upper_bound) / 100:.2f} {unit}"
+
+    def format_verdict(self) -> str:
+        """Say whether the value is an estimate or a bound."""
+        if self.reliable:
+            return "The estimate passed its checks."
+        return "No estimate is reliable" + ("." if self.upper_bound is None else ", only an upper bound.")
 
     def list_parts(self, unit: str = "nats") -> list[tuple[str, str]]:
         """Return a label and a formatted value for each part of the entropy, and for the values to compare."""
         basin_text = self.basin_interval.format_value(unit)
         if self.basin_entropy is not None and self.basin_error is not None:
             basin_text = f"{format_estimate(self.basin_entropy, self.basin_error, unit)} ({self.basin_method})"
+        within_text = format_estimate(self.within_entropy, self.within_error, unit)
         parts = [
             ("Basin states", basin_text),
-            ("Within basins", format_estimate(self.within_entropy, self.within_error, unit)),
+            ("Within basins" if self.interval else "Within basins, at most", within_text),
+            ("Nonlinear dependence found", f"{self.nonlinear_dependence * PER_NAT[unit]:z.2f} {unit}"),
             ("Sum of one-angle entropies", f"{self.one_angle_sum * PER_NAT[unit]:.2f} {unit}"),
         ]
-        if self.interval and self.reliable:
+        if self.interval:
             parts.append(("Interval, no prior", self.interval.format_value(unit)))
         if self.grouping_error is not None and self.grouping_entropy is not None and self.grouping_error < math.inf:
             parts.append(
@@ -140,8 +154,10 @@ class AngleEntropy:
             lines.append(f"{repr(name)[1:-1]:<14}{entropy:>12}{overlap:>9}  {basins}")
         lines += ["", *(f"{label:<28}{value}" for label, value in self.list_parts(unit)), ""]
         lines += [render_text(message, unit) for message in self.notes + self.problems]
-        answer = f"Entropy: {self.format_value(unit)}" + f" = {self.format_molar_value()}" * bool(self.interval)
-        return "\n".join([*lines, answer if self.reliable else f"No estimate is reliable. {answer}"])
+        answer = f"Entropy: {self.format_value(unit)}"
+        if self.upper_bound is not None:
+            answer += (" = " if self.reliable else ", or ") + self.format_molar_value()
+        return "\n".join([*lines, answer if self.reliable else f"{self.format_verdict()} {answer}"])
 
     def to_dict(self) -> dict[str, object]:
         """Return the record that `to_json_value` converts to the output of `entropy-lab estimate --angles --json`."""
