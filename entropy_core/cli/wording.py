@@ -16,6 +16,7 @@ _OPTIONS_BY_KEYWORD = {
     "energy": "--energy-column",
     "count": "--count-column",
     "ignore": "--ignore-column",
+    "include": "--include-column",
     "independent=True": "--independent",
     "layout='rows'": "--row-states",
     "layout='multiplicities'": "--multiplicities",

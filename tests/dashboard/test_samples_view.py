@@ -116,3 +116,12 @@ def test_torsion_angles_are_estimated_and_drawn(tmp_path, frame_count):
     assert "nats" not in text
     assert figures[2].layout.yaxis.ticktext == ("&lt;b&gt;a", "b")
     assert panel.view.snippet.shell.endswith("--angles radians")
+
+
+def test_listed_angle_columns_give_an_upper_bound(tmp_path):
+    np.savetxt(path := tmp_path / "angles.txt", np.random.default_rng(0).vonmises(1, 40, (1000, 32)))
+    panel = run_panel(lambda: SamplesPanel(path), set_value("row_layout", "radians"), set_value("angle_columns", "*"))
+    text = get_page_text(panel)
+    assert f"S is {panel.result.format_value()}" in text
+    assert "only an upper bound" in text
+    assert "--include-column=*" in panel.view.snippet.shell

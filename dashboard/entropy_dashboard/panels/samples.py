@@ -93,11 +93,13 @@ class SamplesPanel(Panel):
             "Each row is", "A sample or its count, or a frame of torsion angles.", _LAYOUT_LABELS
         )
         self.ignored_columns = create_text_input("Ignored columns", "Names or numbers, with commas between.", "none")
+        self.angle_columns = create_text_input("Angle columns", "Names, numbers or patterns such as chi*.", "auto")
         self.columns = {
             role: create_text_input(f"{role.capitalize()} column", "Its name, or its number from 1.", "auto")
             for role in ("state", "energy", "count")
         }
         bind_parameters({**self.columns, "ignore": self.ignored_columns, "k": self.k, "temperature": self.temperature})
+        bind_parameters({"include": self.angle_columns})
         bind_parameters({"independent": self.order, "layout": self.row_layout, "read_angles": self.row_layout})
         self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
         self._card, self._table = create_html("el-result"), create_html("el-card el-survey")
@@ -106,7 +108,7 @@ class SamplesPanel(Panel):
         )
         self.explanation.value = escape_text(_EXPLANATION)
         primary_controls = [self.file, self.k, self.temperature, self.row_layout, self.order]
-        column_controls = [*self.columns.values(), self.ignored_columns]
+        column_controls = [self.angle_columns, *self.columns.values(), self.ignored_columns]
         self._set_layout(
             [
                 *primary_controls,
@@ -128,7 +130,7 @@ class SamplesPanel(Panel):
         if change.old is not None or self._initial_sample is not None:
             with self._suppress_callbacks():
                 self.row_layout.value, self.order.value = "columns", False
-                for field in (*self.columns.values(), self.ignored_columns):
+                for field in (self.angle_columns, *self.columns.values(), self.ignored_columns):
                     field.value = ""
 
     def _describe_view(self) -> str:
@@ -148,10 +150,14 @@ class SamplesPanel(Panel):
         has_angles = SampleRequest(source, label, "", None, layout=self.row_layout.value).has_angles
         for control in (self.k, self.temperature, self.order, self.columns["state"], self.columns["count"]):
             set_visible(control, not has_angles)
+        set_visible(self.angle_columns, has_angles)
         columns = {role: field.value.strip() or None for role, field in self.columns.items()}
         temperature = None if has_angles else parse_optional_number("temperature", self.temperature, float)
-        ignored_columns = tuple(filter(None, map(str.strip, self.ignored_columns.value.split(","))))
-        table_options = columns, self.order.value, ignored_columns, self.row_layout.value
+        ignored_columns, angle_columns = (
+            tuple(filter(None, map(str.strip, field.value.split(","))))
+            for field in (self.ignored_columns, self.angle_columns)
+        )
+        table_options = columns, self.order.value, ignored_columns, self.row_layout.value, angle_columns
         return run_samples_task(SampleRequest(source, label, self.k.value.strip(), temperature, *table_options))
 
     def _render_view(self) -> None:

@@ -36,6 +36,7 @@ class SampleRequest:
     ignored_columns: tuple[str, ...] = ()
     layout: str = "columns"
     """A `layout` of `read_samples`, or the unit of a table of angles."""
+    angle_columns: tuple[str, ...] = ()
 
     @property
     def has_angles(self) -> bool:
@@ -63,11 +64,13 @@ def run_angles_task(request: SampleRequest) -> Working[None]:
     if isinstance(source, Path):
         yield Progress(Phase.READING)
         options: dict[str, Any] = {"energy": request.columns.get("energy"), "ignore": list(request.ignored_columns)}
+        options["include"] = list(request.angle_columns)
         source = read_angles(source, request.layout, **options)
         arguments = repr(title), repr(request.layout)
         read_call = format_call("ec.read_angles", *arguments, **{name: item or None for name, item in options.items()})
         python_lines.append(f"frames = {read_call}")
         flags = [f"--ignore-column={name}" for name in request.ignored_columns]
+        flags += [f"--include-column={name}" for name in request.angle_columns]
         shell_options = {"--angles": request.layout, "--energy-column": options["energy"]}
         shell_command = format_command("estimate", title, *flags, options=shell_options)
     if not isinstance(source, AngleFrames):

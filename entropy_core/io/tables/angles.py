@@ -1,49 +1,52 @@
-"""Reader for tables of torsion angles: CSV, and the whitespace tables of GROMACS, cpptraj and PLUMED."""
+"""Reader for tables of torsion angles: CSV, and the output of PLUMED, Colvars, GROMACS and cpptraj."""
 
-import re
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from entropy_core.errors import InputError
-from entropy_core.estimators.angles.frames import AngleFrames, require_angle_unit, require_table_size
-from entropy_core.estimators.sample import SampleSource
-from entropy_core.io.files import format_excerpt
-from entropy_core.io.tables.layout import (
-    TableLayout,
-    find_plain_layout,
-    is_counter_name,
-    is_number,
-    normalize_column_name,
-    split_line,
-)
+from entropy_core.errors import InputError, create_parameter_error
+from entropy_core.estimators.angles.frames import HALF_TURNS, AngleFrames, require_angle_unit, require_table_size
+from entropy_core.estimators.sample import SampleSource, format_names
+from entropy_core.formatting import Message, join_text
+from entropy_core.io.files import format_excerpt, strip_suffixes
+from entropy_core.io.tables.angle_columns import Column, concatenate_runs, read_columns
+from entropy_core.io.tables.angle_headers import Role
+from entropy_core.io.tables.angle_roles import assign_roles, find_declared_unit, spans_circle
+from entropy_core.io.tables.layout import normalize_column_name
 from entropy_core.io.tables.lines import open_table_lines
 
-_BATCH_SIZE = 10_000
-_MAX_PREAMBLE_LINE_COUNT = 10_000
-_ENERGY_NAME_PATTERN = re.compile(r".*(energ|potential|enthalp).*|ener?|[eu]|pe|e_?p?(pot|tot)|pot_?eng?")
-_OBSERVABLE_NAME_PATTERN = re.compile(r"t|temp|temperature|pressure|volume|density|rmsd.*|rg|rog|sasa|dist.*|average")
-_WEIGHT_NAME_PATTERN = re.compile(r"(.*[ _.])?(r?bia|weight|count)")  # normalization removes the final s of bias
-_XVG_LEGEND_PATTERN = re.compile(r'@\s*(?:s(\d+)\s+legend|legend\s+string\s+(\d+))\s+"(.*)"')
+_SELECTION_HINT = Message("List the angles with {@include=}, or the other columns with {@ignore=}.")
+
+ColumnSelection = str | int | Sequence[str | int]
 
 
 def read_angles(
-    path: str | Path, unit: str, *, energy: str | int | None = None, ignore: str | int | Sequence[str | int] = ()
+    path: str | Path | Sequence[str | Path],
+    unit: str,
+    *,
+    energy: str | int | None = None,
+    ignore: ColumnSelection = (),
+    include: ColumnSelection = (),
 ) -> AngleFrames:
     """Read a table with a row for each frame and a column for each torsion angle.
 
     Parameters
     ----------
-    path : str or Path
-        CSV, a GROMACS `.xvg` file, or a table from cpptraj or PLUMED, optionally gzipped.
+    path : str, Path or sequence of these
+        CSV, or a table from PLUMED, Colvars, GROMACS or cpptraj, optionally gzipped. Several files hold either
+        different angles of the same frames, or the same columns at different times.
     unit : {"degrees", "radians"}
     energy : str or int, optional
         The column of energies: a name or a 1-based number. By default it is identified from the header.
     ignore : str, int or sequence of these
-        Columns to exclude, besides text, times and frame numbers.
+        Columns to exclude. A name may contain the wildcards * and ?.
+    include : str, int or sequence of these
+        The angles, given likewise. By default they are the columns that show evidence of being angles.
 
     Returns
     -------
@@ -53,164 +56,147 @@ def read_angles(
     Raises
     ------
     InputError
-        If the file is malformed or above a size limit, or a column cannot be an angle in `unit`.
+        If a file is malformed or above a size limit, the frames are biased, or a column may or may not be an angle.
     """
     require_angle_unit(unit)
-    ignored_columns = [ignore] if isinstance(ignore, str | int) else ignore
+    paths = [path] if isinstance(path, str | os.PathLike) else list(path)
+    if not paths:
+        raise create_parameter_error("path", "must name at least one file.")
+    roles = _combine_files(paths, unit)
+    try:
+        _apply_selections(roles, include, ignore, energy)
+        return _build_frames(roles, unit)
+    except InputError as error:
+        raise (error.add_location(str(paths[0]), paths[0]) if len(paths) == 1 else error) from None
+
+
+def _read_file(path: str | Path) -> list[Column]:
     with open_table_lines(path) as (first_lines, other_lines):
-        numbered_lines = enumerate(chain(first_lines, other_lines), 1)
-        layout, data_lines = _find_angle_layout(numbered_lines)
-        layout = layout._replace(ignored_indices=tuple(layout.find_column(str(name)) for name in ignored_columns))
-        text_indices = _find_text_columns(layout, [line for _, line in data_lines])
-        batches = _iterate_batches(chain(data_lines, numbered_lines), layout, text_indices)
-        first_batch = next(batches, None)
-        if first_batch is None:
-            raise InputError("There are no frames below the header.")
-        energy_index, angle_indices = _assign_columns(layout, first_batch, text_indices, energy)
-        angle_batches, energy_batches, frame_count = [], [], 0
-        for batch in chain([first_batch], batches):
-            require_table_size(frame_count := frame_count + len(batch), len(angle_indices))
-            angle_batches.append(batch[:, angle_indices].astype(np.float32))
-            if energy_index is not None:
-                energy_batches.append(batch[:, energy_index].copy())
-        angles, energies = np.concatenate(angle_batches), np.concatenate(energy_batches) if energy_batches else None
-        del angle_batches
-        frames = AngleFrames.from_array(angles, unit, energies, list(map(layout.get_column_name, angle_indices)))
-    roles = dict.fromkeys(angle_indices, "angle") | ({} if energy_index is None else {energy_index: "energy"})
-    ignored_names = tuple(layout.get_column_name(index) for index in range(layout.column_count) if index not in roles)
-    source = SampleSource({layout.get_column_name(index): roles[index] for index in sorted(roles)}, ignored_names)
-    return replace(frames, source=source)
+        return read_columns(chain(first_lines, other_lines))
 
 
-def _find_angle_layout(numbered_lines: Iterator[tuple[int, str]]) -> tuple[TableLayout, list[tuple[int, str]]]:
-    """Consume the preamble and the first rows. Return the layout, and those rows with their line numbers."""
-    preamble: list[str] = []
-    rows: list[tuple[int, str]] = []
-    for number, line in islice(numbered_lines, _MAX_PREAMBLE_LINE_COUNT):
-        if not rows and (not line.strip() or line.lstrip().startswith(("#", "@"))):
-            preamble.append(line.strip())
-        else:
-            rows.append((number, line))
-            if len(rows) == 100:
-                break
-    layout = find_plain_layout([line for _, line in rows])
-    if not any(layout.header):
-        layout = layout._replace(header=_find_preamble_header(preamble, layout))
-    return layout, rows[layout.data_start_index :]
+def _find_roles(columns: list[Column], unit: str) -> dict[Column, Role]:
+    return dict(zip(columns, assign_roles(columns, unit), strict=True))
 
 
-def _find_preamble_header(preamble: list[str], layout: TableLayout) -> list[str]:
-    header = list(layout.header)
-    if any(line.startswith("@") for line in preamble):
-        text = "\n".join(preamble)
-        if re.search(r'@\s*title\s+"Ramachandran', text):
-            raise InputError(
-                "gmx rama writes a row for each residue. Use gmx angle -all, which writes one for each frame."
-            )
-        header[0] = "time"
-        # gmx angle -ov writes the mean over the group, and with -all then each angle.
-        if re.search(r'@\s*title\s+"Average Angle', text) and len(header) > 2:
-            header[1] = "average"
-        for series, legacy_series, name in _XVG_LEGEND_PATTERN.findall(text):
-            if (index := int(series or legacy_series) + 1) < len(header):
-                header[index] = name
-        return [name or str(index + 1) for index, name in enumerate(header)]
-    fields = [line.removeprefix("#! FIELDS") for line in preamble if line.startswith("#! FIELDS")]
-    for line in fields or [line.lstrip("# ") for line in preamble if line][-1:]:
-        cells = line.split() if layout.separator == " " else split_line(line, layout.separator)
-        if len(cells) == len(header):
-            return cells
-    return header
-
-
-def _find_text_columns(layout: TableLayout, lines: list[str]) -> list[int]:
-    """Return the columns that are excluded or hold no number, including empty ones after the last."""
-    rows = [split_line(line.strip("\n "), layout.separator) for line in lines if _is_data_line(line, layout)]
-    cell_count = max(len(rows[0]) if rows else 0, layout.column_count)
-    return [
-        index
-        for index in range(cell_count)
-        if index in layout.ignored_indices or not any(index < len(row) and is_number(row[index]) for row in rows)
-    ]
-
-
-def _is_data_line(line: str, layout: TableLayout) -> bool:
-    return line.lstrip(" \t,;")[:1] not in "#@&\n" and not (
-        layout.header[-1] and layout.header[-1] in line and split_line(line, layout.separator) == layout.header
-    )
-
-
-def _iterate_batches(
-    numbered_lines: Iterator[tuple[int, str]], layout: TableLayout, text_indices: list[int]
-) -> Iterator[np.ndarray]:
-    """Yield the values of successive rows, with 0 in the columns of text."""
-    cell_count = max([layout.column_count, *(index + 1 for index in text_indices)])
-
-    def parse_lines(lines: list[str]) -> np.ndarray:
-        values = np.loadtxt(
-            [line.replace("−", "-").replace(",", "," if layout.separator == "," else ".") for line in lines],
-            delimiter=None if layout.separator == " " else layout.separator,
-            comments=None,
-            quotechar='"',
-            converters=dict.fromkeys(text_indices, len) or None,
-            ndmin=2,
+def _combine_files(paths: list[str | Path], unit: str) -> dict[Column, Role]:
+    """Return the columns with their roles. The times tell successive runs from different angles of one run."""
+    tables = [_find_roles(_read_file(path), unit) for path in paths]
+    if len(tables) == 1:
+        return tables[0]
+    times = [next((item.values for item, role in table.items() if role is Role.TIME), None) for table in tables]
+    known_times = [values for values in times if values is not None]
+    has_same_times = all(np.array_equal(values, known_times[0]) for values in known_times)
+    angle_names = [[item.declaration.name for item, role in table.items() if role is Role.ANGLE] for table in tables]
+    if not has_same_times and all(sorted(names) == sorted(angle_names[0]) for names in angle_names):
+        return _find_roles(concatenate_runs([(1, list(table)) for table in tables]), unit)
+    frame_counts = [next(iter(table)).values.size for table in tables]
+    if not has_same_times or len(set(frame_counts)) > 1:
+        raise InputError(
+            "The files have neither the same times nor the same angles at different times. Their numbers of frames "
+            f"are {format_names([f'{count:,}' for count in frame_counts])}."
         )
-        if values.shape[1] != cell_count or not np.isfinite(values).all():
-            raise ValueError
-        return values
-
-    while numbered_batch := list(islice(numbered_lines, _BATCH_SIZE)):
-        if not (batch := [item for item in numbered_batch if _is_data_line(item[1], layout)]):
-            continue
-        try:
-            yield parse_lines([line for _, line in batch])
-        except ValueError:
-            for number, line in batch:
-                try:
-                    parse_lines([line])
-                except ValueError:
-                    raise InputError(
-                        f"Line {number}: Expected {cell_count} cells, with a finite number for each angle, "
-                        f"not {format_excerpt(line.strip())}."
-                    ) from None
-            raise InputError(f"The quotes after line {batch[0][0]} are malformed.") from None
+    roles: dict[Column, Role] = {}
+    tables_by_name: dict[str, dict[Column, Role]] = {}
+    for path, table in zip(paths, tables, strict=True):
+        for column, role in table.items():
+            name = column.declaration.name or f"{strip_suffixes(path)}:{column.number}"
+            if role is Role.ANGLE and tables_by_name.setdefault(name, table) is not table:
+                raise InputError(
+                    f"Several files have an angle {format_excerpt(name)}. If they are separate runs, concatenate "
+                    "them into one file. If the angles differ, give them different names."
+                )
+            roles[replace(column, declaration=replace(column.declaration, name=name))] = role
+    return roles
 
 
-def _assign_columns(
-    layout: TableLayout, values: np.ndarray, text_indices: list[int], energy: str | int | None
-) -> tuple[int | None, list[int]]:
-    """Return the index of the energies, if there are any, and the indices of the angles."""
-    names = {
-        index: normalize_column_name(layout.header[index])
-        for index in range(layout.column_count)
-        if index not in text_indices
-    }
-    # Among angles named a, b, c and so on, e and t are angles too.
-    if sum(len(name) == 1 and name not in "eut" for name in names.values()) > 2:
-        names = {
-            index: name if len(name) > 1 or layout.header[index].strip().isupper() else ""
-            for index, name in names.items()
-        }
-    energy_indices = [index for index, name in names.items() if _ENERGY_NAME_PATTERN.fullmatch(name)]
+def _find_columns(columns: Sequence[Column], selection: ColumnSelection) -> list[Column]:
+    """Return the columns that match each name exactly, loosely, as a number from 1, or else as a pattern."""
+    selected = []
+    for name in map(str, [selection] if isinstance(selection, str | int) else selection):
+        matches = (
+            [item for item in columns if item.name == name]
+            or [item for item in columns if normalize_column_name(item.name) == normalize_column_name(name)]
+            or [item for item in columns if str(item.number) == name]
+            or [item for item in columns if fnmatchcase(item.name, name)]
+        )
+        if not matches:
+            raise InputError(f"There is no column {format_excerpt(name)}, only {_format_column_names(columns)}.")
+        selected += matches
+    return selected
+
+
+def _format_column_names(columns: Sequence[Column]) -> str:
+    return format_names([format_excerpt(column.name) for column in columns])
+
+
+def _apply_selections(
+    roles: dict[Column, Role], include: ColumnSelection, ignore: ColumnSelection, energy: str | int | None
+) -> None:
+    """Override `roles` by the user's choices. Only `ignore` and `energy` dismiss the evidence of a bias."""
+    columns = list(roles)
+    if included := _find_columns(columns, include):
+        for column, role in roles.items():
+            if column in included and role not in (Role.TIME, Role.BIAS):
+                roles[column] = Role.ANGLE
+            elif role in (Role.ANGLE, Role.UNKNOWN, Role.GROUP_MEAN):
+                roles[column] = Role.OTHER
+    ignored = _find_columns(columns, ignore)
+    roles.update(dict.fromkeys(ignored, Role.OTHER))
     if energy is not None:
-        energy_indices.insert(0, layout.find_column(str(energy)))
-        if energy_indices[0] in text_indices:
-            raise InputError(f"The energy column {format_excerpt(str(energy))} is ignored or holds no numbers.")
-    angle_indices = []
-    for index, name in names.items():
-        if _WEIGHT_NAME_PATTERN.fullmatch(name) and index not in energy_indices:
+        if (energy_column := _find_columns(columns, energy)[0]) in ignored:
+            raise InputError(f"The column {format_excerpt(energy_column.name)} cannot be both used and ignored.")
+        roles.update({column: Role.OTHER for column in columns if roles[column] is Role.ENERGY})
+        roles[energy_column] = Role.ENERGY
+    else:
+        roles.update({item: Role.OTHER for item in columns if roles[item] is Role.ENERGY and item.invalid_line})
+
+
+def _build_frames(roles: dict[Column, Role], unit: str) -> AngleFrames:
+    columns = {role: [column for column in roles if roles[column] is role] for role in Role}
+    _require_known_angles(columns, unit)
+    angles, energies = columns[Role.ANGLE], columns[Role.ENERGY][:1]
+    for column in angles + energies:
+        if column.invalid_line:
             raise InputError(
-                f"The column {format_excerpt(layout.header[index])} suggests weighted frames, which are not supported. "
-                "If the frames have equal weights, exclude it."
+                f"Line {column.invalid_line}: There is no finite number for {format_excerpt(column.name)}."
             )
-        is_other = is_counter_name(name) or _OBSERVABLE_NAME_PATTERN.fullmatch(name) or _is_counter(values[:, index])
-        if not is_other and index not in energy_indices:
-            angle_indices.append(index)
-    if not angle_indices:
-        raise InputError("No column holds angles: each is text, a time, a frame number or an energy.")
-    return (energy_indices[0] if energy_indices else None), angle_indices
+    for column in angles:
+        if (declared_unit := find_declared_unit(column)) not in (None, unit):
+            raise InputError(f"The file gives {format_excerpt(column.name)} in {declared_unit}, not in {unit}.")
+    require_table_size(angles[0].values.size, len(angles))
+    frames = AngleFrames.from_array(
+        np.column_stack([column.values for column in angles]),
+        unit,
+        energies[0].values if energies else None,
+        [column.name for column in angles],
+    )
+    used = {column.name: roles[column].value for column in roles if column in angles or column in energies}
+    ignored_names = dict.fromkeys(column.name for column in roles if column not in angles + energies)
+    return replace(frames, source=SampleSource(used, tuple(ignored_names)))
 
 
-def _is_counter(values: np.ndarray) -> bool:
-    """Whether nearly every step is an increase, as for a time that may restart."""
-    return values.size > 10 and bool(np.mean(np.diff(values) > 0) > 0.95)
+def _require_known_angles(columns: dict[Role, list[Column]], unit: str) -> None:
+    # A wall that was never touched, or a weight of 1 throughout, biases nothing.
+    if biases := [item for item in columns[Role.BIAS] if not any((item.values == value).all() for value in (0, 1))]:
+        message = Message(
+            "The frames are biased or weighted, as the column {names} shows, so their entropy is not that of the "
+            "molecule. Give an unbiased run. If the frames do have equal weights, exclude that column with {@ignore=}.",
+            names=_format_column_names(biases[:1]),
+        )
+        raise InputError(message)
+    if means := columns[Role.GROUP_MEAN]:
+        cause = (
+            f"The column {_format_column_names(means)} is the mean over a group of angles, which is itself an angle "
+            "only if the group has one. gmx angle -all also writes each angle."
+        )
+    elif unknowns := columns[Role.UNKNOWN]:
+        cause = f"Nothing in the file shows whether these columns are angles: {_format_column_names(unknowns)}."
+        for other_unit in HALF_TURNS.keys() - {unit}:
+            if all(spans_circle(column.values, other_unit) for column in unknowns):
+                cause += f" They may be in {other_unit}, not in {unit}."
+    elif not columns[Role.ANGLE]:
+        cause = f"No column holds torsion angles: {_format_column_names(list(chain(*columns.values())))}."
+    else:
+        return
+    raise InputError(join_text(" ", [cause, _SELECTION_HINT]), "include")
