@@ -3,25 +3,34 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from numbers import Real
+from typing import TypeAlias, cast
 
 import numpy as np
 
 from entropy_core.errors import InputError, attribute_errors, create_parameter_error
+from entropy_core.formatting import Message
 from entropy_core.io.alignments.letters import map_letters_to_states
+from entropy_core.io.alignments.reading import Target
 from entropy_core.io.files import format_excerpt
-from entropy_core.io.inputs import RunInputs
+from entropy_core.io.inputs import RunInputs, TargetSource, load_inputs
+from entropy_core.io.numbering import SITE_PATTERN, SiteNumbering
 from entropy_core.potts.constraints import restrict_states
 from entropy_core.potts.model import PottsModel
 
 FixedLetters: TypeAlias = str | Mapping[int, str] | None
 AllowedLetters: TypeAlias = Mapping[int, str] | Sequence[str | None] | None
 
-_ASSIGNMENT = re.compile(r"\s*([0-9]{1,9})\s*=\s*(\S+)\s*")
+_ASSIGNMENT = re.compile(rf"\s*{SITE_PATTERN}(?:\s*=\s*(?P<letters>\S+)|(?P<mutant>[A-Za-z-]))?\s*")
 
 
 def constrain_model(
-    model: PottsModel, fix: FixedLetters = None, no_gaps: bool = False, allowed: AllowedLetters = None
+    model: PottsModel,
+    fix: FixedLetters = None,
+    no_gaps: bool = False,
+    allowed: AllowedLetters = None,
+    *,
+    target: TargetSource = None,
 ) -> PottsModel:
     """Restrict a model to the sequences that satisfy all the constraints. Their energies are unchanged.
 
@@ -35,6 +44,9 @@ def constrain_model(
         Whether to forbid the gap at every site.
     allowed : dict or list, optional
         The allowed letters by site, as for `fix`, or one string for each site. None in that list allows any letter.
+    target : path, str or array, optional
+        With it, "5" keeps the target's letter, and "C5" also checks it. The sites of a full-length wild type carry its
+        residue numbers.
 
     Returns
     -------
@@ -46,69 +58,61 @@ def constrain_model(
     InputError
         If a constraint is malformed, or no sequence of the model satisfies it.
     """
-    assignments = [*_iterate_assignments("fix", fix, model), *_iterate_assignments("allowed", allowed, model)]
-    if not assignments and not no_gaps:
-        return model
-    model.require_letter_order()
-    state_by_letter, mask = map_letters_to_states(model.alphabet), np.ones(model.fields.shape, bool)
-    if no_gaps and "-" in state_by_letter:
-        mask[:, state_by_letter["-"]] = False
-    for site, letters in assignments:
-        if unknown := [letter for letter in letters if letter not in state_by_letter]:
-            raise InputError(
-                f"The constraint on site {site} names {unknown[0]!r}, which is not in the alphabet {model.alphabet}.",
-                "fix" if fix else "allowed",
-            )
-        mask[model.site_numbers.index(site)] &= np.isin(
-            np.arange(model.states), [state_by_letter[letter] for letter in letters]
-        )
-    with attribute_errors("fix" if fix else "allowed" if allowed else "no_gaps"):
-        return restrict_states(model, mask)
+    return constrain_inputs(load_inputs(model, target), fix, no_gaps, allowed).model
 
 
 def constrain_inputs(inputs: RunInputs, fix: FixedLetters, no_gaps: bool, allowed: AllowedLetters) -> RunInputs:
     """Return `inputs` with the constrained model and a note, or `inputs` itself if there are no constraints."""
-    if (model := constrain_model(inputs.model, fix, no_gaps, allowed)) is inputs.model:
+    model, numbering, descriptions = inputs.model, inputs.numbering, []
+    labels = numbering.labels if inputs.target and inputs.target.wild_type else numbering.numbers
+    mask = np.ones(model.fields.shape, bool)
+    for name, value in (("fix", fix), ("allowed", allowed)):
+        with attribute_errors(name):
+            for index, letters in _iterate_assignments(name, value, numbering):
+                mask[index] &= np.isin(range(model.states), [numbering.find_state(letter, index) for letter in letters])
+                descriptions.append(f"{labels[index]}={letters}")
+    if no_gaps:
+        mask &= np.arange(model.states) != map_letters_to_states(model.alphabet).get("-")
+        descriptions.append("no gaps")
+    if not descriptions:
         return inputs
-    note = f"Constraints: {describe_constraints(model, fix, no_gaps, allowed)}."
-    return replace(inputs, model=model, notes=(note, *inputs.notes))
+    model.require_letter_order()
+    with attribute_errors("fix" if fix else "allowed" if allowed else "no_gaps"):
+        model = restrict_states(model, mask, numbering.numbers)
+    return replace(inputs, model=model, notes=(f"Constraints: {', '.join(descriptions)}.", *inputs.notes))
 
 
-def describe_constraints(model: PottsModel, fix: FixedLetters, no_gaps: bool, allowed: AllowedLetters) -> str:
-    assignments = [*_iterate_assignments("fix", fix, model), *_iterate_assignments("allowed", allowed, model)]
-    return ", ".join([*(f"{site}={letters}" for site, letters in assignments), *["no gaps"] * bool(no_gaps)])
-
-
-def _iterate_assignments(name: str, value: object, model: PottsModel) -> Iterator[tuple[int, str]]:
-    """Yield each constrained site, as in `model.site_numbers`, with its letters."""
-    pairs: list[tuple[int, object]] = []
+def _iterate_assignments(name: str, value: object, numbering: SiteNumbering) -> Iterator[tuple[int, str]]:
+    """Yield the index of each constrained site, with its letters."""
     if isinstance(value, str):
-        for item in filter(str.strip, value.split(",")):
-            if not (match := _ASSIGNMENT.fullmatch(item)):
-                raise create_parameter_error(
-                    name, f"must list SITE=LETTER, such as 5=C,14=G, not {format_excerpt(item)}."
-                )
-            pairs.append((int(match[1]), match[2]))
-    elif isinstance(value, Mapping):
+        yield from (_parse_assignment(name, item, numbering) for item in value.split(",") if item.strip())
+        return
+    pairs: list[tuple[object, object]] = []
+    if isinstance(value, Mapping):
         pairs = list(value.items())
-    elif isinstance(value, Sequence) and len(value) == model.length:
-        pairs = [
-            (site, letters) for site, letters in zip(model.site_numbers, value, strict=True) if letters is not None
-        ]
+    elif isinstance(value, Sequence) and len(value) == numbering.model.length:
+        pairs = [pair for pair in zip(numbering.numbers, value, strict=True) if pair[1] is not None]
     elif value is not None:
         raise create_parameter_error(
-            name, f"must map sites to letters, or list the letters of all {model.length} sites."
+            name, f"must map sites to letters, or list the letters of all {numbering.model.length} sites."
         )
-    last_site = model.metadata.column_count or model.length
     for site, letters in pairs:
-        if isinstance(site, bool) or not isinstance(site, int | np.integer) or not 1 <= site <= last_site:
-            raise create_parameter_error(name, f"must name sites by integers from 1 to {last_site:,}, not {site!r}.")
-        if site not in model.site_numbers:
-            raise create_parameter_error(
-                name, f"names column {site} of the alignment, which the fit left out as mostly gaps."
-            )
+        if isinstance(site, bool) or not isinstance(site, Real):
+            raise create_parameter_error(name, f"must name sites by their numbers, not {site!r}.")
         if not isinstance(letters, str):
             raise create_parameter_error(
                 name, f"at site {site} must be a string of letters, not {type(letters).__name__}."
             )
-        yield site, letters
+        yield numbering.find_site(float(site)), letters
+
+
+def _parse_assignment(name: str, item: str, numbering: SiteNumbering) -> tuple[int, str]:
+    match, target = _ASSIGNMENT.fullmatch(item), numbering.target
+    if not match or not (target or (match["letters"] and not match["letter"])):
+        template = (
+            f"{{@{name}}} must list SITE=LETTER, such as 5=C,14=G, not {{item}}. With {{@target}}, 5 or C5 keeps the "
+            "target's letter."
+        )
+        raise InputError(Message(template, item=format_excerpt(item)))
+    index = numbering.find_site(float(match["number"]), match["letter"])
+    return index, match["letters"] or match["mutant"] or cast(Target, target).sequence[index]

@@ -18,6 +18,7 @@ from entropy_core.io.alignments.reading import Target, load_alignment, load_targ
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.models.adabmdca import find_directory_files
 from entropy_core.io.models.formats import read_model
+from entropy_core.io.numbering import SiteNumbering
 from entropy_core.potts.model import PottsModel
 
 ModelSource: TypeAlias = PottsModel | str | Path
@@ -36,6 +37,10 @@ class RunInputs:
     notes: tuple[str, ...]
     sequence_arguments: dict[str, Any]
     """The `alignment` and `chains` keywords that give `entropy_run` these initial states and notes."""
+
+    @property
+    def numbering(self) -> SiteNumbering:
+        return SiteNumbering(self.model, self.target)
 
     @property
     def description(self) -> dict[str, str]:
@@ -90,6 +95,8 @@ def load_inputs(
         )
     if isinstance(loaded_target, Target):
         notes.append(f"Target: {format_excerpt(loaded_target.name)}.")
+        if loaded_target.wild_type:
+            notes.append(loaded_target.wild_type.describe_mapping())
     elif loaded_target is not None:
         states = model.as_states(loaded_target)[0]
         loaded_target = Target("target", states, model.decode(states))

@@ -56,7 +56,7 @@ def test_fixing_every_site_leaves_one_sequence():
         ({"fix": "0=A"}, "from 1 to 5, not 0"),
         ({"fix": "6=A"}, "from 1 to 5, not 6"),
         ({"fix": "A5"}, "SITE=LETTER"),
-        ({"fix": "2=X"}, "site 2 names 'X'"),
+        ({"fix": "2=X"}, "'X' at site 2"),
         ({"fix": "2=A,2=C"}, "impossible at site 2"),
         ({"fix": "4=-", "no_gaps": True}, "impossible at site 4"),
         ({"fix": "1=G"}, "site 1: the model forbids G"),

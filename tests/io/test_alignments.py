@@ -169,7 +169,7 @@ def test_a_stored_model_selects_the_columns_that_it_was_fitted_to(tmp_path, name
     for sequence in ("AC-GUU", "ACA-GU-U", "ACA-ccGU-U", "ACA-c.GU-U*"):
         assert read_target(sequence, model).sequence == "AC-GUU"
     assert not constrain_model(model, fix="8=U").forbidden[:5].any()
-    with pytest.raises(InputError, match="column 3 of the alignment, which the fit left out"):
+    with pytest.raises(InputError, match="left out column 3 of the alignment"):
         constrain_model(model, fix="3=U")
 
 

@@ -42,7 +42,7 @@ def select_model_columns(records: list[Record], match_columns: list[bool] | None
                 return match_letters
         if len(uncommented_row := row.strip("#")) == length:  # a line of # signs was a comment, not a frameshift
             return uncommented_row
-        indices = _locate_positions(name, row, model.metadata)
+        indices = locate_positions(name, row, model.metadata)
         return "".join([row[index] for index in indices]) if indices else row
 
     return [
@@ -122,14 +122,14 @@ def _select_focus_columns(records: list[Record], metadata: ModelMetadata) -> lis
     if focus_row := next(focus_rows, None):
         indices = [index for index, letter in enumerate(focus_row) if letter.isupper()]
     else:
-        indices = next(filter(None, (_locate_positions(*record, metadata) for record in full_records[:100])), [])
+        indices = next(filter(None, (locate_positions(*record, metadata) for record in full_records[:100])), [])
     if len(indices) != len(focus):
         return None
     get_letters = itemgetter(*indices)
     return ["".join(get_letters(row)) if len(row) == width else row for _, row in records]
 
 
-def _locate_positions(name: str, row: str, metadata: ModelMetadata) -> list[int]:
+def locate_positions(name: str, row: str, metadata: ModelMetadata) -> list[int]:
     """Return the indices in `row` of a plmc model's stored positions, if their letters resemble its focus sequence."""
     positions = metadata.positions
     if not positions or positions[-1] == len(positions):  # consecutive from 1: the sites are the whole sequence

@@ -21,10 +21,11 @@ from entropy_core.io.alignments.alignment import (
     describe_unknown_letter,
     encode_letters,
 )
-from entropy_core.io.alignments.columns import select_model_columns
+from entropy_core.io.alignments.columns import locate_positions, select_model_columns
 from entropy_core.io.alignments.detection import parse_alignment
 from entropy_core.io.alignments.letter_order import infer_letter_order
-from entropy_core.io.alignments.letters import recode_states
+from entropy_core.io.alignments.letters import map_letters_to_states, recode_states
+from entropy_core.io.alignments.profile_alignment import align_wild_type
 from entropy_core.io.alignments.sequence_files import (
     ParsedSequences,
     Record,
@@ -33,12 +34,14 @@ from entropy_core.io.alignments.sequence_files import (
     parse_sequences,
     translate_integer_states,
 )
+from entropy_core.io.alignments.wild_type import WildType
 from entropy_core.io.files import format_excerpt, open_text, strip_suffixes
 from entropy_core.potts.model import PottsModel
 
 Parsed = TypeVar("Parsed")
 _PREVIEW_ROW_COUNT = 1000
 _MAX_TARGET_CONTEXT_LETTERS = 5_000_000
+_UNALIGNED_PATTERN = re.compile(r"[A-Za-z]+\*?")
 _PATH_PATTERN = re.compile(r"[/\\]|\.(fasta|fas?|f[an]a|afa|a[23]m|aln|sto|stk|seq|txt|gz|FASTA|TXT)$")
 
 
@@ -56,12 +59,15 @@ class Target:
         The same states as letters of the model's alphabet.
     alphabet : str
         The letter of each state index.
+    wild_type : WildType or None
+        If the sequence was a full-length wild type, its `sequence` and the residue of each site, `positions`.
     """
 
     name: str
     states: np.ndarray = field(repr=False)
     sequence: str
     alphabet: str = ""
+    wild_type: WildType | None = field(default=None, repr=False)
 
     def recode(self, alphabet: str) -> Self:
         """Return the same sequence, encoded in another order of the alphabet."""
@@ -137,7 +143,8 @@ def read_target(source: str | Path, model: PottsModel) -> Target:
     Parameters
     ----------
     source : str or Path
-        A sequence file, of which the first sequence is used, or the sequence itself.
+        A sequence file, of which the first sequence is used, or the sequence itself. One that has no gaps and
+        another length than the model is a full-length wild type, and is aligned to the sites.
     model : PottsModel
         Defines the alphabet and the length.
 
@@ -148,7 +155,8 @@ def read_target(source: str | Path, model: PottsModel) -> Target:
     Raises
     ------
     InputError
-        If the file is unreadable, or the sequence has the wrong length or an unknown letter.
+        If the file is unreadable, or the sequence has an unknown letter at a site, or has another length and does not
+        belong to the model's family.
     """
     target = load_target(source, model)
     return target.recode(_select_alphabet(model, target.states[None]))
@@ -193,25 +201,54 @@ def parse_target(text: str, model: PottsModel) -> Target:
 def _parse_first_sequence(text: Iterable[str], default_name: str, model: PottsModel) -> Target:
     sequences = parse_for_model(text, default_name, model)
     name, raw_sequence = next(sequences.records, (default_name, ""))
-    records = [(name if sequences.has_headers else default_name, raw_sequence)]
+    name = name if sequences.has_headers else default_name
+    records = [(name, raw_sequence)]
     if len(raw_sequence) > model.length:
-        # Rows of equal width jointly determine which columns are insertions.
-        for record in islice(sequences.records, _MAX_TARGET_CONTEXT_LETTERS // len(raw_sequence)):
-            if len(record[1]) != len(raw_sequence):
-                del records[1:]
-                break
-            records.append(record)
-    names, rows = [name for name, _ in records], select_model_columns(records, sequences.match_columns, model)
+        records += islice(sequences.records, _MAX_TARGET_CONTEXT_LETTERS // len(raw_sequence))
+    # Rows of equal width jointly determine which columns are insertions.
+    context = records if all(len(row) == len(raw_sequence) for _, row in records) else records[:1]
+    names, rows = [name for name, _ in context], select_model_columns(context, sequences.match_columns, model)
     misfit_indices = [index for index, row in enumerate(rows) if len(row) != model.length]
-    if misfit_indices[:1] == [0] or 2 * len(misfit_indices) >= len(rows):
+    wild_type, is_full_length = None, len(raw_sequence) != model.length and _UNALIGNED_PATTERN.fullmatch(raw_sequence)
+    if misfit_indices[:1] == [0] and is_full_length:
+        try:
+            sequence = raw_sequence if sequences.has_headers else _join_wild_type_lines([row for _, row in records])
+            wild_type = align_wild_type(_normalize_residues(sequence, model), model)
+        except InputError as error:
+            raise InputError(f"{create_length_error(0, names, rows, model.length)} {error}") from None
+    elif misfit_indices[:1] == [0] or 2 * len(misfit_indices) >= len(rows):
         raise create_length_error(misfit_indices[0], names, rows, model.length)
-    states = encode_letters(rows[:1], model.alphabet)[0].copy()
+    elif is_full_length and (indices := locate_positions(name, raw_sequence, model.metadata)):
+        wild_type = WildType(_normalize_residues(raw_sequence, model), tuple(index + 1 for index in indices))
+    row = wild_type.row if wild_type else rows[0]
+    states = encode_letters([row], model.alphabet)[0].copy()
     if UNKNOWN_STATE in states:
+        problem = _describe_unknown_residue(wild_type, states) if wild_type else describe_unknown_letter(row, states)
         raise InputError(
-            f"The sequence {format_excerpt(names[0])} has an {describe_unknown_letter(rows[0], states)}. "
-            f"The model's alphabet is {model.alphabet}."
+            f"The sequence {format_excerpt(name)} has an {problem}. The model's alphabet is {model.alphabet}."
         )
-    return Target(names[0] or default_name, states, model.decode(states), model.alphabet)
+    return Target(name or default_name, states, model.decode(states), model.alphabet, wild_type)
+
+
+def _join_wild_type_lines(lines: list[str]) -> str:
+    """Join headerless lines if they are one wrapped sequence, whose last line is then the only shorter one."""
+    sequence, is_wrapped = "".join(lines), len(set(map(len, lines[:-1]))) == 1 and len(lines[-1]) < len(lines[0])
+    if len(lines) > 1 and not (is_wrapped and _UNALIGNED_PATTERN.fullmatch(sequence)):
+        raise InputError("Its lines may be one sequence or several, so start each sequence with a FASTA header.")
+    return sequence
+
+
+def _normalize_residues(sequence: str, model: PottsModel) -> str:
+    """Remove a stop mark, and write each letter as the model's alphabet does."""
+    spellings = {ord(letter): model.alphabet[state] for letter, state in map_letters_to_states(model.alphabet).items()}
+    return sequence.removesuffix("*").translate(spellings)
+
+
+def _describe_unknown_residue(wild_type: WildType, states: np.ndarray) -> str:
+    index = int(states.argmax())
+    if position := wild_type.positions[index]:
+        return f"unknown letter {wild_type.row[index]!r} at position {position}"
+    return f"aligned gap after residue {int(wild_type.site_numbers[index])}, and the model has no state for gaps"
 
 
 def _select_alphabet(model: PottsModel, states: np.ndarray) -> str:
