@@ -43,7 +43,7 @@ def nsb(counts: Counts = None, k: int | None = None, *, multiplicities: Multipli
     entropy, variance = spectrum.compute_nsb_moments(log_k)
     error = math.sqrt(variance)
     drift = entropy - spectrum.compute_nsb_moments(log_k, DRIFT_FRACTION)[0]
-    diagnostics = compute_diagnostics(source, check_nsb_bias(spectrum, k, entropy, error, drift))
+    diagnostics = compute_diagnostics(source, check_nsb_bias(spectrum, k, entropy, error, drift), k)
     notes = [messages.LARGE_K_LIMIT] if k is None else []
     if not diagnostics["problems"] and 2 * spectrum.get_multiplicity(1) > diagnostics["samples"]:
         notes.append(messages.MOSTLY_SINGLETONS)

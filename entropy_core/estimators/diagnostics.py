@@ -14,6 +14,7 @@ from entropy_core.formatting import Message
 
 DRIFT_FRACTION = 0.5
 """The drift is the estimate from all the data minus the estimate from this fraction."""
+_MAX_STATE_COUNT_Z_SCORE = 4.5
 _MAX_UNRESOLVED_FRACTION = 0.5
 _MAX_UNRESOLVED_ERROR = 1.0
 """In nats."""
@@ -36,11 +37,13 @@ class UnresolvedGroups(NamedTuple):
     note: str = ""
 
 
-def compute_diagnostics(source: Sample | FrequencySpectrum, estimator_problem: str) -> SampleDiagnostics:
-    """Check the sample's independence and size. A failure of either replaces `estimator_problem`."""
+def compute_diagnostics(
+    source: Sample | FrequencySpectrum, estimator_problem: str, k: int | None = None
+) -> SampleDiagnostics:
+    """Check the sample's independence and size, and its agreement with `k`. A failure replaces `estimator_problem`."""
     spectrum = source.spectrum if isinstance(source, Sample) else source
     sample_count, coincidence_count = spectrum.sample_count, spectrum.coincidence_count
-    problems: list[str] = []
+    problems = list(filter(None, [check_state_count(spectrum, k)]))
     if isinstance(source, Sample) and source.stride > 1:
         problems.append(Message(messages.CORRELATED_SAMPLES, stride=source.stride))
     if coincidence_count < MIN_COINCIDENCES:
@@ -52,6 +55,20 @@ def compute_diagnostics(source: Sample | FrequencySpectrum, estimator_problem: s
     if estimator_problem and not problems:
         problems.append(estimator_problem)
     return {"samples": sample_count, "coincidences": coincidence_count, "problems": tuple(problems)}
+
+
+def check_state_count(spectrum: FrequencySpectrum, k: int | None) -> str:
+    """Fail if there are fewer coincidences than the uniform distribution on `k` states gives, which has the fewest."""
+    sample_count = spectrum.sample_count
+    if k is None or not 1 < k < sample_count**2:
+        return ""
+    log_unseen_fraction = sample_count * math.log1p(-1 / k)
+    expected = sample_count + k * math.expm1(log_unseen_fraction)
+    # The numbers of coincidences and of unseen states differ by a constant, and each has a variance below its mean.
+    max_variance = min(expected, k * math.exp(log_unseen_fraction))
+    if expected - spectrum.coincidence_count <= _MAX_STATE_COUNT_Z_SCORE * math.sqrt(max(max_variance, 1)):
+        return ""
+    return Message(messages.K_CONTRADICTED, k=int(k), coincidence_count=spectrum.coincidence_count, expected=expected)
 
 
 def check_missing_mass(spectrum: FrequencySpectrum, error: float) -> str:

@@ -121,7 +121,7 @@ def grouping(sample: Sample, groups: int, k: int | None = None) -> GroupingEstim
         drift=drift,
         parts=energy_groups,
         notes=tuple(filter(None, notes)),
-        **compute_diagnostics(sample, unresolved.problem or bias_problem),
+        **compute_diagnostics(sample, unresolved.problem or bias_problem, k),
     )
 
 
@@ -202,5 +202,5 @@ def auto_grouping(sample: Sample, k: int | None = None, *, literal: bool = False
         chosen=selection.group_counts,
         reason=selection.reason,
         notes=(selection.reason, *selected[-1].notes) if selection.is_valid else (),
-        **compute_diagnostics(sample, "" if selection.is_valid else selection.reason),
+        **compute_diagnostics(sample, "" if selection.is_valid else selection.reason, k),
     )

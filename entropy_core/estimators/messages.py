@@ -16,6 +16,10 @@ TOO_FEW_COINCIDENCES = (
     "The sample is too small: {coincidence_count} of its {sample_count:,} samples repeat an earlier one, and an "
     "estimate needs at least {minimum} such coincidences."
 )
+K_CONTRADICTED = (
+    "The counts contradict {@k} = {k:,}: {coincidence_count:,} samples repeat an earlier one, and with so few states "
+    "about {expected:,.0f} or more would. There are more states, or duplicates were removed."
+)
 
 # Estimators from counts
 LARGE_K_LIMIT = "K is unknown, so the large-K limit is used."

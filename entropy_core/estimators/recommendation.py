@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from entropy_core.estimators import messages
-from entropy_core.estimators.diagnostics import compute_diagnostics
+from entropy_core.estimators.diagnostics import check_state_count, compute_diagnostics
 from entropy_core.estimators.interval import Z_SCORE, compute_assumed_k, compute_interval, project_spectra
 from entropy_core.estimators.result import EntropyInterval, KnownEnergiesEstimate, SampleEstimate
 from entropy_core.estimators.sample import Sample
@@ -31,13 +31,14 @@ class Recommendation(NamedTuple):
 
 def recommend_estimate(sample: Sample, k: int | None, estimates: Sequence[SampleEstimate]) -> Recommendation:
     """Select the estimate to report, and mark as unreliable those that it does not confirm."""
-    spectrum = sample.spectrum
+    spectrum, has_problem = sample.spectrum, bool(_list_sample_problems(sample, k))
+    k = None if check_state_count(spectrum, k) else k
     bounded_interval = interval = compute_interval(spectrum, _get_finite_log_k(spectrum, k))
     if k is None and spectrum.get_multiplicity(1):
         interval = interval._replace(upper=math.inf)
     estimates = [_check_known_energies(estimate, interval) for estimate in estimates]
     best = None
-    if not _list_sample_problems(sample):
+    if not has_problem:
         best = _select_from_energies(spectrum, k, estimates) or _select_from_counts(
             spectrum, k, estimates, bounded_interval
         )
@@ -54,8 +55,8 @@ def _format_k(spectrum: FrequencySpectrum, k: int | None) -> str:
     return format_count(_get_finite_log_k(spectrum, k)).replace("1.0e", "1e").removesuffix(".0")
 
 
-def _list_sample_problems(sample: Sample) -> tuple[str, ...]:
-    return (messages.SEQUENCE_FAMILY,) if sample.source.is_family else compute_diagnostics(sample, "")["problems"]
+def _list_sample_problems(sample: Sample, k: int | None) -> tuple[str, ...]:
+    return (messages.SEQUENCE_FAMILY,) if sample.source.is_family else compute_diagnostics(sample, "", k)["problems"]
 
 
 def _has_few_singletons(spectrum: FrequencySpectrum) -> bool:
@@ -128,7 +129,8 @@ def _check_against_best(estimate: SampleEstimate, best: SampleEstimate | None) -
 def explain_recommendation(sample: Sample, k: int | None, recommendation: Recommendation) -> tuple[str, ...]:
     """Return the assumptions of the best estimate, or why there is none and what would narrow the interval."""
     spectrum, best, last_estimate = sample.spectrum, recommendation.best, recommendation.estimates[-1]
-    notes = list(sample_problems := _list_sample_problems(sample))
+    notes = list(sample_problems := _list_sample_problems(sample, k))
+    k = None if check_state_count(spectrum, k) else k
     if isinstance(last_estimate, KnownEnergiesEstimate) and not sample_problems:
         notes += last_estimate.problems
     formatted_k = _format_k(spectrum, k)

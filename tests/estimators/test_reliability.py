@@ -5,8 +5,11 @@ import math
 import numpy as np
 import pytest
 from estimators.independent_sites import IndependentSites
+from hypothesis import given
+from hypothesis import strategies as st
 
 from entropy_core import Polymer, Sample, enumerate_polymer, estimate_all, nsb
+from entropy_core.estimators.diagnostics import check_state_count
 
 
 def compute_outlier_fraction(surveys, exact):
@@ -55,3 +58,17 @@ def test_long_tail_check_has_low_false_positive_rate(concentration):
             labels[index] = labels[rng.integers(index)]
         false_positive_count += any("tail" in problem for problem in nsb(np.bincount(labels)).problems)
     assert false_positive_count <= 3
+
+
+def test_counts_that_contradict_k_fail_a_check():
+    sample = Sample.from_states(np.random.default_rng(0).integers(20_000, size=900))
+    survey = estimate_all(sample, k=1000)
+    assert survey.best is None and survey.interval.lower < math.log(20_000) < survey.interval.upper
+    assert "contradict k = 1,000" in survey.notes[0]
+    assert "contradict" in nsb(sample, k=1000).problems[0]
+
+
+@given(st.integers(2, 3000), st.integers(2, 20_000), st.integers(0, 2**32))
+def test_uniform_draws_never_contradict_their_own_k(k, sample_count, seed):
+    counts = np.bincount(np.random.default_rng(seed).integers(k, size=sample_count))
+    assert not check_state_count(Sample.from_counts(counts).spectrum, k)
