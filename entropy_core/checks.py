@@ -27,8 +27,7 @@ class Remedy(Enum):
     HIGHER_THETA_MAX = "Raise {@theta_max}, or choose a more typical target."
     MORE_ENDPOINT_SWEEPS = "Raise {@nsweeps_zero} and {@nsweeps_theta}."
     MORE_CHAINS = "Raise {@nchains} to 64 or more."
-    LONGER_PASS = "The pass is too short: raise {@nsteps} or {@nsweeps}."
-    MORE_PASS_SAMPLES = "Raise {@nsweeps} or {@nchains}."
+    LONGER_PASS = "The pass is too short: raise {@nsteps} or {@nsweeps}, by a factor of {length_factor:,} or more."
     FIRST_ORDER_TRANSITION = "This is typical of a first-order transition. Otherwise, lower the tolerance."
     SIMPLER_POLYMER = (
         "Chain growth cannot resolve this polymer: choose a higher temperature, a shorter chain or a larger box."
@@ -97,7 +96,7 @@ class CheckKind(Enum):
         "Overlap",
         "the two directions are {dissipation:z.2f nats} apart and overlap by {value:.0f} chains, where {limit:.0f} are "
         "needed",
-        Remedy.MORE_PASS_SAMPLES,
+        Remedy.LONGER_PASS,
     )
     REVERSIBILITY = (
         "Reversibility",

@@ -101,14 +101,13 @@ class Tuning:
         for point in self.points:
             if point.problem:
                 excluded.setdefault(point.problem, []).append(point)
-        sentences = self._explain_best(self.best) if self.best else [f"No value of {self.setting} is usable."]
-        sentences += [f"Excluded {_list_values(points)}: {problem}." for problem, points in excluded.items()]
+        sentences = (
+            self._explain_best(self.best) if self.best else [Message(f"No value of {{@{self.setting}}} is usable.")]
+        )
+        sentences += [f"Excluded: {_list_values(points)} ({problem})." for problem, points in excluded.items()]
         if not self.best:
             checks = [check for result in self.results[-self.repeats :] for check in result.checks]
             sentences += list_remedies(checks)
-        raised = [point for point in self.points if point.theta_max_used > point.value * (1 + 1e-9)]
-        if self.setting == "theta_max" and raised:
-            sentences.append(f"The search raised {_list_values(raised)}, so those runs used a larger theta_max.")
         return join_text(" ", sentences)
 
     def to_frame(self, unit: str = "nats") -> "pd.DataFrame":
@@ -150,10 +149,12 @@ class Tuning:
         bias = math.nan if self.exact_entropy is None else float(entropies.mean()) - self.exact_entropy
         # The variance falls as 1/cost, so variance × cost compares runs of different lengths.
         scores = errors**2 * costs if self.is_fixed_effort else costs
-        problem = ""
+        theta_max_used, problem = float(np.mean([run.theta_max for run in runs])), ""
         if converged_count < count:
             names = dict.fromkeys(check.name for run in runs for check in run.checks if not check.passed)
-            problem = f"failed a check ({', '.join(names)})"
+            problem = f"failed a check: {', '.join(names)}"
+        elif self.setting == "theta_max" and theta_max_used > value * (1 + 1e-9):
+            problem = f"too small, and raised to {theta_max_used:.3g} by the search"
         elif abs(bias) > _MAX_BIAS_Z_SCORE * error / math.sqrt(count):
             problem = f"biased by over {_MAX_BIAS_Z_SCORE} standard errors"
         elif not self.is_fixed_effort and error > self.settings.tolerance:
@@ -169,7 +170,7 @@ class Tuning:
             bias_error=math.nan if self.exact_entropy is None else error / math.sqrt(count),
             site_updates=float(costs.mean()),
             seconds=float(np.mean([run.seconds for run in runs])),
-            theta_max_used=float(np.mean([run.theta_max for run in runs])),
+            theta_max_used=theta_max_used,
             score=float(scores.mean()),
             score_error=_compute_standard_deviation(scores) / math.sqrt(count),
             problem=problem,
@@ -185,7 +186,7 @@ class Tuning:
             "error": best.error,
             "cost": format_site_updates(best.site_updates),
         }
-        sentences: list[str] = [join_text(" ", [f"{self.setting} = {best.value:g}", Message(reason, **values)])]
+        sentences: list[str] = [Message(f"{{@{self.setting}}} = {best.value:g} {reason}", **values)]
         ties = [point for point in others if _is_tie(best, point)]
         if ties:
             sentences.append(f"Within the noise of the repeats, it is no better than {_list_values(ties)}.")

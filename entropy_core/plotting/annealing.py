@@ -14,7 +14,6 @@ from entropy_core.plotting.style import (
     build_band_trace,
     build_exact_trace,
     build_figure,
-    build_legend,
     build_line_trace,
     build_marker_trace,
     build_placeholder_figure,
@@ -42,8 +41,8 @@ def plot_running_estimate(
         build_band_trace(
             "± 2 standard errors", step_times, entropy.repeat(2) * scale, 2 * error.repeat(2) * scale, _ANNEAL_COLOR
         ),
-        build_line_trace("", step_times, entropy.repeat(2) * scale, _ANNEAL_COLOR),
-        build_marker_trace("annealing", seconds, entropy * scale, _ANNEAL_COLOR),
+        build_line_trace("", step_times, entropy.repeat(2) * scale, _ANNEAL_COLOR, meta="entropy"),
+        build_marker_trace("annealing", seconds, entropy * scale, _ANNEAL_COLOR) | {"meta": "entropy"},
     ]
     if theta_estimate:
         traces.insert(
@@ -61,15 +60,11 @@ def plot_running_estimate(
         traces.append(build_exact_trace(time_range, exact_entropy * scale))
     return build_figure(
         "Cross-check by annealing" if theta_estimate else "Entropy by annealing",
-        "Green: annealing. Blue: θ path. ± 2 s.e."
-        if theta_estimate
-        else "Provisional until the run passes its checks.",
+        "The estimate is provisional until the run passes its checks.",
         traces,
         build_axis("time (s)", range=time_range),
         build_axis(f"S ({unit})", showticklabels=bool(estimates) or exact_entropy is not None),
-        showlegend=not theta_estimate,
-        legend=build_legend(0, 1),
-        annotations=[] if estimates else [build_annotation("The first estimate follows the pilot runs.", y=0.7)],
+        annotations=[] if estimates else [build_annotation("The first estimate<br>follows the pilot runs.", y=0.7)],
     )
 
 
@@ -89,7 +84,6 @@ def plot_running_error(
         traces,
         build_axis("time (s)", range=time_range),
         build_axis(f"error of S ({unit})", rangemode="tozero"),
-        legend=build_legend(1, 1),
     )
 
 

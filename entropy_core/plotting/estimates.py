@@ -28,11 +28,10 @@ from entropy_core.plotting.style import (
 )
 from entropy_core.units import PER_NAT, format_estimate
 
-_GROUP_COLORS = ("#e3b0cd", METHOD_COLORS["grouping"], "#a8487f", "#6b2a50", "#38152a")
+_GROUP_COLORS = (METHOD_COLORS["grouping"], "#44aa99", "#332288", "#999933", "#88ccee")
 _ESTIMATE_COLORS = METHOD_COLORS | {"fitted_temperature": METHOD_COLORS["known_energies"]}
 _INTERVAL_COLOR = SERIES_COLORS[0]
 _GROUP_SYMBOLS = ("square", "diamond", "triangle-up", "cross", "x")
-_OUTSIDE_LEGEND = {"x": 1.01, "y": 1, "xanchor": "left", "yanchor": "top", "font": {"size": 11}}
 
 
 class EstimateEntry(NamedTuple):
@@ -88,7 +87,7 @@ def plot_estimates(
         names.append("Interval, no prior")
     has_durations = any(entry.seconds is not None for entry in entries)
     return build_figure(
-        "Side by side",
+        "The methods side by side",
         subtitle,
         traces,
         build_axis(f"S ({unit})", **x_options),
@@ -167,7 +166,6 @@ def plot_sample_size_dependence(
                 textangle=-90,
             )
         ],
-        legend=_OUTSIDE_LEGEND,
     )
 
 
@@ -178,7 +176,7 @@ def _list_series(rows: Sequence[ComparisonRow]) -> list[tuple[tuple[str, str], s
         ((METHOD_COLORS["plug_in"], "circle"), "plug-in", ("plug_in", None)),
         ((METHOD_COLORS["nsb"], "circle"), "NSB", ("nsb", None)),
         *((_get_group_style(index), f"M = {m}", ("grouping", m)) for index, m in enumerate(groups)),
-        ((METHOD_COLORS["known_energies"], "circle"), "known E", ("known_energies", None)),
+        ((METHOD_COLORS["known_energies"], "circle"), "known energies", ("known_energies", None)),
     ]
 
 
@@ -213,7 +211,7 @@ def plot_grouping_bias(
     max_group_count = max((row.groups or 1 for row in rows_at_size), default=8)
     return build_figure(
         "Bias against the number of groups",
-        f"At N = {sample_size:,}. Bars show the standard deviation over the repeats.",
+        f"Each sample has N = {sample_size:,} draws. Bars show the standard deviation over the repeats.",
         [build_exact_trace([0.5, max_group_count + 0.5], 0, baseline_name), *traces],
         build_axis("groups M", dtick=1),
         build_axis(f"estimate − {baseline_name} ({unit})"),
@@ -253,12 +251,11 @@ def plot_group_count_selection(
     if exact_entropy is not None:
         traces.append(build_exact_trace(x_range, exact_entropy * scale, baseline_name))
     return build_figure(
-        "The automatic choice of M, step by step",
-        "On one sample, M is increased until the estimate stops increasing.",
+        "The automatic choice of the number of groups",
+        "On one sample, groups are added until the estimate stops increasing.",
         traces,
         build_axis("groups M", dtick=1, range=x_range),
         build_axis(f"S ({unit})"),
-        legend=_OUTSIDE_LEGEND,
     )
 
 
@@ -279,5 +276,4 @@ def plot_drift(curves: Sequence[FractionCurve], exact_entropy: float | None = No
         traces,
         _build_sample_size_axis(),
         build_axis(f"S ({unit})"),
-        legend=_OUTSIDE_LEGEND,
     )

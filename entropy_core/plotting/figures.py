@@ -57,11 +57,12 @@ def plot_result(
         thetas = np.linspace(0, curves.thetas[-1], path.EXACT_POINT_COUNT)
         exact_curves = thetas, solved.exact_path(thetas, result.temperature)
         exact_identity = solved.exact_path(curves.thetas, result.temperature).mean_identity
-    confirmed_error = result.log_z_error if result.converged else None
     builders = {
         "identity": lambda: path.plot_identity(curves, exact_curves, (), unit),
         "residual": lambda: path.plot_residual(curves, exact_identity),
-        "running_free_energy": lambda: path.plot_running_free_energy(curves, exact_curves, (), unit, confirmed_error),
+        "running_free_energy": lambda: path.plot_running_free_energy(
+            curves, exact_curves, (), unit, result.reduced_energy, result.converged
+        ),
         "free_energy": lambda: path.plot_free_energy(curves, exact_curves, unit),
         "work": lambda: path.plot_work(curves, unit),
         "search": lambda: path.plot_theta_max_search(result.search),

@@ -1,5 +1,9 @@
-"""Figures of the θ path: the integrand and its residual, the free energy, the work, and the search for theta_max."""
+"""Figures of the θ path: the integrand and its residual, the free energy, the work, and the search for theta_max.
 
+The `meta` of a trace names the term of the entropy that it shows, so that the dashboard can highlight it.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +12,7 @@ from entropy_core.inference.exact_path import ExactPath
 from entropy_core.plotting.style import (
     METHOD_COLORS,
     MUTED_COLOR,
+    SERIES_COLORS,
     Figure,
     PlotTrace,
     build_annotation,
@@ -15,18 +20,18 @@ from entropy_core.plotting.style import (
     build_band_trace,
     build_exact_trace,
     build_figure,
-    build_legend,
     build_line_trace,
     build_marker_trace,
     build_placeholder_figure,
     to_rgba,
 )
 from entropy_core.sampling.results import PathCurves, SearchStep
-from entropy_core.units import PER_NAT, format_estimate
+from entropy_core.units import PER_NAT
 
 _THETA_AXIS_TITLE = "θ (bias per matching site)"
 _THETA_COLOR = METHOD_COLORS["theta"]
-_NO_DATA_ANNOTATION = build_annotation("The curve appears during the forward pass.", bgcolor="white")
+_ENTROPY_COLOR = SERIES_COLORS[1]
+_NO_DATA_ANNOTATION = build_annotation("The curve appears<br>during the forward pass.")
 _DIRECTION_SYMBOLS = {"forward": "triangle-right", "reverse": "triangle-left"}
 _MAX_THETA_RATIO = 1.25
 """The running free energy starts at F(θmax), so only runs with a similar theta_max share a scale."""
@@ -44,21 +49,21 @@ def plot_identity(
 ) -> Figure:
     """Plot ⟨I⟩(θ) for the forward and reverse chains and for both combined, over the area of the plain trapezoid."""
     traces = _build_previous_traces([(previous.thetas, previous.mean_identity) for previous in previous_paths])
-    subtitle = "A gap between the two directions is hysteresis."
+    subtitle = "The bias θ pulls the chains toward the target. The area is shaded."
     if path:
         thetas, mean = path.thetas, path.mean_identity
         plain_mean = np.where(np.isnan(path.downward), path.upward, (path.upward + path.downward) / 2)
-        area = {"fill": "tozeroy", "fillcolor": to_rgba(_THETA_COLOR, 0.1), "hoverinfo": "skip"}
+        area = {"fill": "tozeroy", "fillcolor": to_rgba(_THETA_COLOR, 0.1), "hoverinfo": "skip", "meta": "area"}
         traces += [
             build_line_trace("", thetas, plain_mean, _THETA_COLOR, 0, **area),
-            build_band_trace("± 2 standard errors", thetas, mean, 2 * path.identity_error, _THETA_COLOR, 0.35),
-            build_line_trace("⟨I⟩, combined", thetas, mean, _THETA_COLOR, 2.5),
+            build_band_trace("", thetas, mean, 2 * path.identity_error, _THETA_COLOR, 0.35),
+            build_line_trace("both", thetas, mean, _THETA_COLOR, 2.5),
             _build_direction_trace("forward", thetas, path.upward),
             _build_direction_trace("reverse", thetas, path.downward),
         ]
         if len(path.forward_work):
             trapezoid, integral = np.trapezoid(plain_mean, thetas) * PER_NAT[unit], _get_integral(path) * PER_NAT[unit]
-            subtitle = f"Shaded trapezoid: {trapezoid:.2f}. Corrected: {integral:.2f} {unit}."
+            subtitle = f"The shaded area is {trapezoid:.2f} {unit}, or {integral:.2f} once corrected for hysteresis."
     if exact_curves:
         traces.append(build_exact_trace(exact_curves[0], exact_curves[1].mean_identity))
     return build_figure(
@@ -66,7 +71,7 @@ def plot_identity(
         subtitle,
         traces,
         _build_theta_axis(path, exact_curves),
-        build_axis("⟨I⟩ (sites)", rangemode="tozero", showticklabels=bool(traces)),
+        build_axis("⟨I⟩ (matching sites)", rangemode="tozero", showticklabels=bool(traces)),
         annotations=[] if traces else [_NO_DATA_ANNOTATION],
     )
 
@@ -77,18 +82,20 @@ def plot_residual(path: PathCurves | None, exact_identity: np.ndarray | None) ->
         return build_placeholder_figure("Residual of ⟨I⟩", "It appears during the passes.")
     thetas = path.thetas
     if exact_identity is None:
-        title, subtitle, axis_title = "Forward minus reverse", "Below 0 is hysteresis.", "Δ⟨I⟩ (sites)"
+        title, subtitle, axis_title = "Forward minus reverse", "A curve below 0 shows hysteresis.", "Δ⟨I⟩ (sites)"
         traces = [build_line_trace("forward − reverse", thetas, path.upward - path.downward, _THETA_COLOR, 1.5)]
     else:
-        title, subtitle, axis_title = "Residual from the exact ⟨I⟩", "Light: forward. Dark: reverse.", "⟨I⟩ − exact"
+        title, subtitle, axis_title = (
+            "Residual from the exact ⟨I⟩",
+            "A gap between the directions shows hysteresis.",
+            "⟨I⟩ − exact",
+        )
         traces = [
             build_line_trace(name, thetas, identity - exact_identity, METHOD_COLORS[name], 1.5)
             for name, identity in (("forward", path.upward), ("reverse", path.downward))
         ]
-    traces.append(build_exact_trace(thetas[[0, -1]], 0))
-    return build_figure(
-        title, subtitle, traces, _build_theta_axis(path, None), build_axis(axis_title), showlegend=False
-    )
+    traces.append(build_exact_trace(thetas[[0, -1]], 0, ""))
+    return build_figure(title, subtitle, traces, _build_theta_axis(path, None), build_axis(axis_title))
 
 
 def plot_running_free_energy(
@@ -96,10 +103,11 @@ def plot_running_free_energy(
     exact_curves: ExactCurves | None,
     previous_paths: Sequence[PathCurves] = (),
     unit: str = "nats",
-    confirmed_error: float | None = None,
+    reduced_energy: float = math.nan,
+    is_converged: bool = False,
 ) -> Figure:
-    """Plot the partial sums. Pass `confirmed_error` only for a converged run: it labels the last value as F(0)."""
-    scale, labels, theta_max = PER_NAT[unit], [], _get_theta_max(path, exact_curves)
+    """Plot the partial sums, and the level ⟨E⟩/T. If `is_converged`, mark F(0), and S as the gap between the two."""
+    scale, theta_max = PER_NAT[unit], _get_theta_max(path, exact_curves)
     traces = _build_previous_traces(
         [
             (previous.thetas, previous.free_energy * scale)
@@ -107,26 +115,41 @@ def plot_running_free_energy(
             if 1 / _MAX_THETA_RATIO <= previous.thetas[-1] / theta_max <= _MAX_THETA_RATIO
         ]
     )
+    level = reduced_energy * scale
     if path:
-        traces.append(build_line_trace("partial sums", path.thetas, path.free_energy * scale, _THETA_COLOR, 2.5))
-        last_index = np.flatnonzero(np.isfinite(path.free_energy))[-1:]
-        traces.append(
-            build_marker_trace("", path.thetas[last_index], path.free_energy[last_index] * scale, _THETA_COLOR, size=10)
-        )
-        if confirmed_error is not None:
-            text = f"<b>F(0) = {format_estimate(path.free_energy[-1], confirmed_error, unit)}</b>".replace("-", "−")
-            position = {"x": path.thetas[-1], "y": path.free_energy[-1] * scale, "xanchor": "right", "xshift": -24}
-            labels.append({"text": text, **position, "showarrow": False, "font": {"color": _THETA_COLOR}})
+        sums = path.free_energy * scale
+        traces += [
+            build_line_trace("partial sums", path.thetas, sums, _THETA_COLOR, 2.5, meta="area"),
+            _build_term_trace("start", "F(θmax)", 0, sums[0], _THETA_COLOR, "bottom right"),
+        ]
     if exact_curves:
         traces.append(build_exact_trace(exact_curves[0], exact_curves[1].running_free_energy * scale))
+    if math.isfinite(level):
+        traces += [
+            build_line_trace("", [0, theta_max], [level] * 2, MUTED_COLOR, 1.5, "dot", meta="energy"),
+            _build_term_trace("energy", "⟨E⟩/T", 0, level, MUTED_COLOR, "top right"),
+        ]
+    if path and is_converged:
+        traces += [
+            build_line_trace("", [theta_max] * 2, [sums[-1], level], _ENTROPY_COLOR, 5, meta="entropy"),
+            _build_term_trace("entropy", "S", theta_max, (sums[-1] + level) / 2, _ENTROPY_COLOR, "middle right"),
+            _build_term_trace("end", "F(0)", theta_max, sums[-1], _THETA_COLOR, "bottom right"),
+        ]
     return build_figure(
-        "Running free energy",
-        "Partial sums. Only the last is a free energy, F(0).",
+        "From F(θmax) to the entropy",
+        "Adding up the area leads to F(0). The gap from there to ⟨E⟩/T is the entropy S.",
         traces,
-        _build_theta_axis(path, exact_curves),
-        build_axis(f"F(θmax) + ∫⟨I⟩dθ ({unit})", showticklabels=bool(traces)),
-        annotations=labels if traces else [_NO_DATA_ANNOTATION],
+        build_axis("θ up to which the area is added", range=[-0.03 * theta_max, 1.17 * theta_max]),
+        build_axis(f"F(θmax) + area ({unit})", showticklabels=bool(traces)),
+        annotations=[] if traces else [_NO_DATA_ANNOTATION],
     )
+
+
+def _build_term_trace(term: str, label: str, x: float, y: float, color: str, position: str) -> PlotTrace:
+    """Return a labelled point. The label is part of the trace, so that it is highlighted with it."""
+    text = {"text": [f"<b>{label}</b>"], "textposition": position, "textfont": {"color": color}, "mode": "markers+text"}
+    marker = build_marker_trace("", [x], [y], color, opacity=float(term in ("start", "end")), size=10)
+    return marker | text | {"meta": term, "cliponaxis": False, "hoverinfo": "y"}
 
 
 def plot_free_energy(path: PathCurves | None, exact_curves: ExactCurves | None, unit: str = "nats") -> Figure:
@@ -146,7 +169,6 @@ def plot_free_energy(path: PathCurves | None, exact_curves: ExactCurves | None, 
         traces,
         _build_theta_axis(path, exact_curves),
         build_axis(f"F(θ) ({unit})", showticklabels=bool(traces)),
-        legend=build_legend(0, 0),
         annotations=[] if traces else [build_annotation("The curve appears after a pass.", bgcolor="white")],
     )
 
@@ -178,8 +200,7 @@ def plot_work(path: PathCurves | None, unit: str = "nats") -> Figure:
         else "They do not overlap, so the integral is undetermined.",
         traces,
         build_axis(f"Σ I Δθ of one chain ({unit})", range=[2 * edges[0] - edges[1], 2 * edges[-1] - edges[-2]]),
-        build_axis("chains (%)", range=[0, 1.3 * height]),
-        legend=build_legend(0, 1, orientation="h"),
+        build_axis("chains (%)", range=[0, 1.05 * height]),
     )
 
 
@@ -190,8 +211,10 @@ def plot_theta_max_search(search: Sequence[SearchStep], min_target_fraction: flo
     search_trace |= {"mode": "lines+markers", "cliponaxis": False}
     max_theta = 1.1 * max(thetas, default=5)
     return build_figure(
-        "Search for theta_max",
-        f"Raised to {thetas[-1]:.3g}." if len(thetas) > 1 else "θ increases until chains equal the target.",
+        "The search for θmax",
+        f"θmax = {thetas[0]:.3g} was too small, and was raised to {thetas[-1]:.3g}."
+        if len(thetas) > 1
+        else "θmax is raised until enough chains equal the target.",
         [build_line_trace("", [0, max_theta], [100 * min_target_fraction] * 2, MUTED_COLOR, 1, "dot"), search_trace],
         build_axis(_THETA_AXIS_TITLE, range=[0, max_theta]),
         build_axis("target fraction (%)", range=[0, 125 * max([min_target_fraction, *target_fractions])]),

@@ -10,13 +10,13 @@ from entropy_core.lattice.walks import Fold
 from entropy_core.plotting.style import (
     METHOD_COLORS,
     MUTED_COLOR,
+    SERIES_COLORS,
     TEXT_COLOR,
     Figure,
     PlotTrace,
     build_annotation,
     build_axis,
     build_figure,
-    build_legend,
     build_line_trace,
     build_marker_trace,
     to_finite_list,
@@ -24,6 +24,7 @@ from entropy_core.plotting.style import (
 from entropy_core.units import PER_NAT
 
 _THETA_COLOR = METHOD_COLORS["theta"]
+_MONOMER_COLORS = {"H": SERIES_COLORS[4], "P": SERIES_COLORS[0]}
 
 
 def plot_conformations(
@@ -32,8 +33,9 @@ def plot_conformations(
     temperature: float,
     reference_energy: int = 0,
     is_searched: bool = False,
+    sequence: str | None = None,
 ) -> Figure:
-    """Plot the reference fold and each (fold, energy) of `samples` side by side, on the same scale."""
+    """Plot the reference fold and each (fold, energy) of `samples` on one scale, coloured by any HP `sequence`."""
     folds = [reference, *(fold for fold, _ in samples)]
     reference_caption = f"<b>Reference</b>{' (by search)' * is_searched}, E = {reference_energy}"
     captions = [reference_caption, *(f"Sample, E = {energy}" for _, energy in samples)]
@@ -42,7 +44,7 @@ def plot_conformations(
     traces, scenes, labels = [], {}, []
     for index, (fold, caption) in enumerate(zip(folds, captions, strict=True)):
         scene, left, right = f"scene{index + 1 if index else ''}", index / len(folds), (index + 1) / len(folds)
-        traces += [trace | {"scene": scene} for trace in _build_fold_traces(fold, reference)]
+        traces += [trace | {"scene": scene} for trace in _build_fold_traces(fold, reference, sequence)]
         scenes[scene] = {
             "domain": {"x": [left, right], "y": [0, 1]},
             **dict.fromkeys(("xaxis", "yaxis", "zaxis"), hidden_axis),
@@ -54,9 +56,10 @@ def plot_conformations(
                 caption, (left + right) / 2, 0, xanchor="center", yanchor="top", font={"color": TEXT_COLOR}
             )
         )
+    colors = "H monomers are orange, and P monomers blue" if sequence else "Colour follows the chain"
     return build_figure(
         f"The reference fold, and independent samples at T = {temperature:.3g}",
-        "Drag to rotate. Colour shows the monomer index. Thin lines are native contacts.",
+        f"Drag a fold to rotate it. {colors}. Thin lines are native contacts.",
         traces,
         {"visible": False},
         {"visible": False},
@@ -68,12 +71,16 @@ def plot_conformations(
     )
 
 
-def _build_fold_traces(fold: Fold, reference: Fold) -> list[PlotTrace]:
+def _build_fold_traces(fold: Fold, reference: Fold, sequence: str | None) -> list[PlotTrace]:
     sites = fold.coordinates - (fold.coordinates.max(axis=0) + fold.coordinates.min(axis=0)) / 2
     native_contacts = sorted(set(fold.contacts) & set(reference.contacts))
     contact_segments = np.full((len(native_contacts), 3, 3), np.nan)  # the third point, NaN, separates the segments
     contact_segments[:, :2] = sites[np.array(native_contacts, int).reshape(-1, 2)]
-    color_by_monomer = {"color": list(range(len(sites))), "colorscale": "Viridis"}
+    bond_style: dict = {"color": list(range(len(sites))), "colorscale": "Viridis", "width": 9}
+    monomer_style: dict = {"color": bond_style["color"], "colorscale": "Viridis", "size": 5.5}
+    if sequence:
+        bond_style = {"color": MUTED_COLOR, "width": 6}
+        monomer_style = {"color": [_MONOMER_COLORS[letter] for letter in sequence], "size": 7}
 
     def build_trace(coordinates: np.ndarray, **style: object) -> PlotTrace:
         return {
@@ -85,9 +92,7 @@ def _build_fold_traces(fold: Fold, reference: Fold) -> list[PlotTrace]:
 
     return [
         build_trace(contact_segments.reshape(-1, 3), mode="lines", line={"color": "#c3cad2", "width": 1.5}),
-        build_trace(
-            sites, mode="lines+markers", line={**color_by_monomer, "width": 9}, marker={**color_by_monomer, "size": 5.5}
-        ),
+        build_trace(sites, mode="lines+markers", line=bond_style, marker=monomer_style),
     ]
 
 
@@ -107,9 +112,9 @@ def plot_density_of_states(
     )
     return build_figure(
         "Estimated density of states" if is_estimated else "Density of states",
-        f"Checked only where P(E) matters at T = {temperature:.3g}."
+        f"It is checked only at the energies that are probable at T = {temperature:.3g}."
         if is_estimated
-        else f"Folds per energy level, and its probability at T = {temperature:.3g}.",
+        else f"Bars count the folds at each energy. The line is its probability at T = {temperature:.3g}.",
         [bars | {"marker": {"color": "#c3cad2"}}, probability_trace],
         build_axis("energy E"),
         build_axis("g(E) (folds)", type="log", exponentformat="power", range=[-0.3, math.log10(density.max()) + 0.3]),
@@ -134,7 +139,12 @@ def plot_exact_entropy(density: np.ndarray, temperature: float, unit: str = "nat
     entropy = np.array([compute_thermodynamics(density, float(value)).entropy for value in temperatures])
     traces = [
         build_line_trace(
-            "uniform distribution", temperatures[[0, -1]], [math.log(density.sum()) * scale] * 2, MUTED_COLOR, 1, "dot"
+            "all folds equally likely",
+            temperatures[[0, -1]],
+            [math.log(density.sum()) * scale] * 2,
+            MUTED_COLOR,
+            1,
+            "dot",
         ),
         build_line_trace("exact", temperatures, entropy * scale, METHOD_COLORS["exact"]),
         build_marker_trace(
@@ -143,9 +153,8 @@ def plot_exact_entropy(density: np.ndarray, temperature: float, unit: str = "nat
     ]
     return build_figure(
         "Exact entropy, S(T)",
-        "From the ground states at low T to all folds at high T.",
+        "Only the lowest energy counts at low T, and all folds count equally at high T.",
         traces,
         build_axis("temperature T (units of E)", type="log", tickvals=[0.01, 0.1, 0.3, 1, 3, 10, 30, 100]),
         build_axis(f"S ({unit})", rangemode="tozero"),
-        legend=build_legend(1, 0),
     )

@@ -33,6 +33,7 @@ METHOD_COLORS = {
     "known_energies": _ORANGE,
 }
 """The colour of each method, from the palettes of Okabe and Ito, and of Tol."""
+_LEGEND = {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal", "font": {"size": 11}}
 
 
 def to_rgba(color: str, opacity: float) -> str:
@@ -47,8 +48,12 @@ def build_axis(title: str, **overrides: Any) -> dict[str, Any]:
 
 
 def build_figure(title: str, subtitle: str, traces: list[PlotTrace], xaxis: dict, yaxis: dict, **layout: Any) -> Figure:
-    """Assemble a figure. Keywords in `layout` override the default layout."""
+    """Assemble a figure, with its legend above the plot area. Keywords in `layout` override the default layout.
+
+    `layout.meta` repeats `title` and `subtitle` for the dashboard, which displays them as text that can wrap.
+    """
     title_html = f'<b>{title}</b><br><span style="font-size:86%;color:{MUTED_COLOR}">{subtitle}&nbsp;</span>'
+    has_legend = layout.get("showlegend", True) and any(trace.get("showlegend", True) for trace in traces)
     default_layout = {
         "title": {
             "text": title_html,
@@ -58,12 +63,13 @@ def build_figure(title: str, subtitle: str, traces: list[PlotTrace], xaxis: dict
             "yanchor": "top",
             "pad": {"l": 12, "t": 22},
         },
+        "meta": {"title": title, "subtitle": subtitle},
         "font": {"family": '-apple-system, "Segoe UI", Roboto, Arial, sans-serif', "size": 12, "color": TEXT_COLOR},
-        "margin": {"l": 64, "r": 14, "t": 54, "b": 42},
+        "margin": {"l": 64, "r": 14, "t": 84 if has_legend else 54, "b": 42},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
         "showlegend": True,
-        "legend": build_legend(1, 0),
+        "legend": _LEGEND,
         "hovermode": "closest",
     }
     return {"data": traces, "layout": {**default_layout, "xaxis": xaxis, "yaxis": yaxis, **layout}}

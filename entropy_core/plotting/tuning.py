@@ -22,16 +22,15 @@ from entropy_core.plotting.style import (
 from entropy_core.units import PER_NAT
 
 _COLOR, _FAILURE_COLOR, _BEST_COLOR = METHOD_COLORS["theta"], SERIES_COLORS[1], SERIES_COLORS[4]
-_LEGEND_BELOW = {"orientation": "h", "x": 0.03, "y": 0, "xref": "container", "yref": "container", "yanchor": "bottom"}
 
 
 def plot_tuning_error(tuning: Tuning, unit: str = "nats") -> Figure:
     """Plot the standard error of one run."""
     scale = PER_NAT[unit]
     traces = _build_point_traces(tuning, [point.error * scale for point in tuning.points])
-    subtitle = "Of one run. The effort is fixed, so compare these."
+    subtitle = "The standard error of one run. More effort always lowers it."
     if not tuning.is_fixed_effort:
-        subtitle = "Of one run. Sweeps grow to meet the tolerance."
+        subtitle = "Each run adds sweeps until its standard error is below the tolerance."
         tolerance = [tuning.settings.tolerance * scale] * 2
         traces.insert(0, build_line_trace("tolerance", _get_x_range(tuning), tolerance, MUTED_COLOR, 1.5, "dot"))
     return _build_tuning_figure(tuning, "Error", subtitle, traces, _build_size_axis(f"standard error ({unit})", traces))
@@ -41,7 +40,7 @@ def plot_tuning_bias(tuning: Tuning, unit: str = "nats") -> Figure:
     """Plot the mean estimate minus the exact entropy or, if that is unknown, the mean of the converged estimates."""
     scale, points = PER_NAT[unit], tuning.points
     errors = [2 * point.error / math.sqrt(point.repeats) * scale for point in points]
-    subtitle = "Mean of the repeats, ± 2 standard errors."
+    subtitle = "Each point is the mean of the repeats, ± 2 standard errors."
     if tuning.exact_entropy is None:
         traces = _build_point_traces(tuning, [point.entropy * scale for point in points], errors)
         return _build_tuning_figure(tuning, "Entropy (no exact value)", subtitle, traces, build_axis(f"S ({unit})"))
@@ -57,7 +56,7 @@ def plot_tuning_bias(tuning: Tuning, unit: str = "nats") -> Figure:
 def plot_tuning_cost(tuning: Tuning, unit: str = "nats") -> Figure:
     """Plot the site updates of one run. `unit` has no effect, and gives the three figures one signature."""
     traces = _build_point_traces(tuning, [point.site_updates for point in tuning.points])
-    subtitle = "Of one run, on any machine." + ("" if tuning.is_fixed_effort else " Compare these.")
+    subtitle = "The site updates of one run are the same on every machine."
     axis = _build_size_axis("site updates", traces) | {"tickformat": "~s"}
     return _build_tuning_figure(tuning, "Cost", subtitle, traces, axis)
 
@@ -98,7 +97,4 @@ def _get_x_range(tuning: Tuning) -> list[float]:
 def _build_tuning_figure(tuning: Tuning, title: str, subtitle: str, traces: list[PlotTrace], yaxis: dict) -> Figure:
     ticks = {"tickvals": list(tuning.values), "ticktext": [f"{value:g}" for value in tuning.values]}
     xaxis = build_axis(tuning.setting, type="log", range=np.log10(_get_x_range(tuning)).tolist(), **ticks)
-    legend = _LEGEND_BELOW | {"font": {"size": 11}}
-    return build_figure(
-        title, subtitle, traces, xaxis, yaxis, legend=legend, margin={"l": 64, "r": 14, "t": 54, "b": 70}
-    )
+    return build_figure(title, subtitle, traces, xaxis, yaxis)

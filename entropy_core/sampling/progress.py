@@ -1,5 +1,6 @@
 """What a run yields while it works."""
 
+import math
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
@@ -17,6 +18,10 @@ class Snapshot(Progress[EntropyResult]):
 
     method: str = "theta"
     search: tuple[SearchStep, ...] = ()
+    reduced_energy: float = math.nan
+    """⟨E⟩/T, once the θ path has measured it."""
+    target_fraction: float = math.nan
+    """At theta_max, once the θ path has measured it."""
     path: PathCurves | None = None
     estimates: tuple[RunningEstimate, ...] = ()
     notes: tuple[str, ...] = ()

@@ -50,7 +50,8 @@ def test_a_tilted_system_and_a_raised_theta_max():
     system = ensemble.system("structure", 3)
     tuning = ec.tune(system, setting="theta_max", values=[0.01, 3], repeats=1, exact_entropy=exact_entropy)
     assert not tuning.is_fixed_effort
-    assert "The search raised 0.01," in tuning.reason
+    assert tuning.best.value == 3
+    assert f"0.01 (too small, and raised to {tuning.points[0].theta_max_used:.3g} by the search)" in tuning.reason
     assert all(abs(point.bias) < 4 * point.bias_error for point in tuning.points)
     with pytest.raises(ec.InputError, match="its own temperature"):
         ec.tune(system, setting="nsteps", temperature=2)
@@ -72,7 +73,7 @@ def test_the_reason_names_ties_exclusions_and_remedies():
     results += [create_result(0.1, cost) for cost in (100, 105, 300)]
     tuning = create_tuning(FIXED, results, exact_entropy=1.0)
     assert tuning.best.value == 32
-    for text in ("no better than 64", "128 costs 3.0 times", "8: failed a check (Overlap)", "16: biased"):
+    for text in ("no better than 64", "128 costs 3.0 times", "8 (failed a check: Overlap)", "16 (biased"):
         assert text in tuning.reason
     assert "0.14 bits" in tuning.summary("bits")
     assert "Raise nchains." in create_tuning(FIXED, results[:1] * 2).reason

@@ -118,11 +118,11 @@ def test_the_default_run_converges_and_updates_every_figure(tab):
     tab.wait_for_trace("work", "overlap")
     assert tab.page.evaluate("rasters.size") >= 3
     expect(tab.panel.locator(".el-raster")).to_have_count(2)
-    expect(tab.get_plot("integrand")).to_contain_text("Shaded trapezoid")
+    expect(tab.get_plot("integrand")).to_contain_text("The shaded area")
     expect(tab.panel).not_to_contain_text("Press Run")
     tab.wait_for_trace("detail", "candidates")
     expect(tab.panel.locator(".el-result")).to_contain_text("Converged")
-    expect(tab.get_plot("convergence")).to_contain_text("F(0) =")
+    expect(tab.get_plot("convergence")).to_contain_text("F(0)")
     expect(tab.get_plot("convergence")).to_contain_text("partial sums")
 
 
@@ -134,7 +134,7 @@ def test_the_page_matches_the_library_result_and_files(tab, tmp_path):
     tab.set_fields(nchains=128, nsteps=30, seed=7)
     tab.run_to_completion()
     expect(tab.answer).to_have_text(format_answer(expected))
-    wait_until(lambda: tab.get_traces("integrand")["⟨I⟩, combined"]["y"] == expected.path.mean_identity.tolist())
+    wait_until(lambda: tab.get_traces("integrand")["both"]["y"] == expected.path.mean_identity.tolist())
     tab.get_button("bits").click()
     expect(tab.answer).to_have_text(format_answer(expected, "bits"))
     expect(tab.panel.locator(".el-checks")).to_contain_text("bits apart")

@@ -39,12 +39,12 @@ def select_figures(run: Run, previous_paths: Sequence[PathCurves], unit: str) ->
             "residual": lambda: plot_subfamily_weights(run.result.subfamily_shares if run.result else ()),
         }
     path, result, exact_path = theta_run.snapshot.path, theta_run.result, theta_run.exact_path
-    confirmed_error = result.log_z_error if result and result.converged else None
+    energy, is_converged = theta_run.snapshot.reduced_energy, bool(result and result.converged)
     # The figures below the first screen change once for each pass, which keeps the redraws cheap.
     completed_path = path if result or (path and len(path.forward_work)) else None
     builders: FigureBuilders = {
         "integrand": lambda: plot_identity(path, exact_path, previous_paths, unit),
-        "convergence": lambda: plot_running_free_energy(path, exact_path, previous_paths, unit, confirmed_error),
+        "convergence": lambda: plot_running_free_energy(path, exact_path, previous_paths, unit, energy, is_converged),
         "residual": lambda: plot_residual(path, theta_run.exact_identity),
         "free-energy": lambda: plot_free_energy(completed_path, exact_path, unit),
         "work": lambda: plot_work(completed_path, unit),

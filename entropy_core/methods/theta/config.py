@@ -39,5 +39,7 @@ class ThetaConfig:
     """Bennett's standard error is too small below this. A chain contributes at most 1/4."""
     max_dissipation: float = 6.0
     """Nats between the directions that a pass may aim for, since the overlap falls exponentially beyond."""
+    advised_dissipation: float = 2.0
+    """Nats that the remedy for a failed overlap aims for. Dissipation may fall more slowly than 1/length."""
     max_pass_growth: float = 12.0
     """Extrapolation beyond this factor is unreliable, so a shorter pass comes first."""

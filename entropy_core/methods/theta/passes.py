@@ -87,11 +87,10 @@ def check_pass(completed: Pass, config: ThetaConfig) -> tuple[Check, Check]:
         4 * config.min_overlap,
         completed.bar.crooks_z_score,
     )
-    details, advice = {"dissipation": completed.dissipation}, None
-    if len(completed.forward.states) < 3 * config.min_overlap:
-        advice = Remedy.MORE_CHAINS
-    elif completed.discretisation_fraction > 0.5:
-        advice = Remedy.LONGER_PASS
+    # The overlap falls exponentially with the dissipation, so more chains cannot replace a longer pass.
+    length_factor = max(math.ceil(completed.dissipation / config.advised_dissipation), 2)
+    details = {"dissipation": completed.dissipation, "length_factor": length_factor}
+    advice = Remedy.MORE_CHAINS if len(completed.forward.states) < 3 * config.min_overlap else None
     return (
         Check(CheckKind.OVERLAP, chain_count >= required_count, chain_count, required_count, details, advice=advice),
         Check(CheckKind.REVERSIBILITY, z_score <= Z_THRESHOLD, z_score, Z_THRESHOLD),

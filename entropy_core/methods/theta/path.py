@@ -76,6 +76,7 @@ def _run_stages(
     driver.remaining_sweep_count = settings.nchains * settings.nsteps * (settings.nsweeps or 4)
     energy = yield from measure_mean_energy(driver, system, extra_states, config)
     result = _create_result(system, settings, energy)
+    driver.update_progress(reduced_energy=energy.mean)
     if not settings.nsweeps_zero:
         result = replace(result, checks=(*result.checks, *check_efficiency(energy, system.sites, config)))
     if config.stop_at_first_failure and not result.converged:
@@ -85,6 +86,7 @@ def _run_stages(
     search_states, search = yield from search_theta_max(driver, system, search_states, config)
     theta_max = search[-1].theta
     fraction = yield from measure_target_fraction(driver, system, search_states, theta_max, config)
+    driver.update_progress(target_fraction=fraction.mean)
     result = replace(
         result,
         checks=(*result.checks, check_target_fraction(fraction, theta_max, config), *fraction.checks),
