@@ -1,11 +1,12 @@
 """Solvable Potts models with basins that chains rarely enter or leave. Each comes with exact samples."""
 
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import brentq
-from scipy.special import gammaln, softmax
+from scipy.special import comb, gammaln, logsumexp, softmax
 from scipy.stats import entropy
 
 from entropy_core import EnumeratedPotts, PottsModel
@@ -65,3 +66,38 @@ def build_cold_glass(block_count=4, length=7, state_count=4, temperature=0.3):
     rows = np.hstack([np.transpose(np.unravel_index(index, [state_count] * length)) for index in indices])
     model = PottsModel.from_arrays(np.zeros(shape), couplings.reshape(shape * 2))
     return HardModel(model, rows, sum(block.entropy(temperature) for block in blocks), temperature)
+
+
+def build_spin_blocks(block_count=20, link=0.0, size=7, flip_probability=0.002):
+    """Frozen ferromagnets in a field. Each spin has the coupling ±`link` to every spin of the next block."""
+    counts, field = np.arange(size + 1), -np.log(flip_probability) / size
+    spins, links = 2 * counts - size, link * np.resize([1, -1], block_count - 1)
+    log_weights = field * counts + (spins**2 - size) / 2
+
+    def compute_log_z(beta):
+        log_terms = np.log(comb(size, counts)) + beta * log_weights
+        message = log_terms
+        for strength in links:
+            message = log_terms + logsumexp(message[:, None] + beta * strength * np.outer(spins, spins), axis=0)
+        return logsumexp(message)
+
+    strengths = np.kron(np.eye(block_count) + np.diag(links, 1), np.ones((size, size)))
+    couplings = np.einsum("ij,ab->iajb", np.triu(strengths, 1), [[1, -1], [-1, 1]])
+    model = PottsModel.from_arrays(np.tile([field, 0], (block_count * size, 1)), couplings)
+    exact = compute_log_z(1) - (compute_log_z(1 + 1e-5) - compute_log_z(1 - 1e-5)) / 2e-5
+    return HardModel(model, np.zeros((1, model.length), np.uint8), exact)
+
+
+def build_permutations(length=6):
+    """Equal letters are forbidden, so no change of one site connects two allowed sequences."""
+    fields, rows = np.random.default_rng(0).normal(size=(length, length)), np.array([*permutations(range(length))])
+    couplings = -999 * np.einsum("ij,ab->iajb", 1 - np.eye(length), np.eye(length))
+    probabilities = softmax(fields[range(length), rows].sum(axis=1))
+    return HardModel(PottsModel.from_arrays(fields, couplings), rows[:1], entropy(probabilities))
+
+
+def build_fixed_count(length=30):
+    """Spins with the energy 20 (n − length / 2)², where n counts the sites in state 0."""
+    couplings = np.einsum("ij,ab->iajb", 1 - np.eye(length), [[-40, 0], [0, 0]])
+    model = PottsModel.from_arrays(np.tile([20.0 * (length - 1), 0], (length, 1)), couplings)
+    return HardModel(model, np.arange(length)[None] % 2, np.log(comb(length, length // 2)))

@@ -9,6 +9,7 @@ from entropy_core.formatting import Message
 from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.methods.anneal.replicate import Replicate, run_replicate
 from entropy_core.methods.anneal.run import collect_basin_states, run_annealing
+from entropy_core.methods.block_moves import learn_block_moves
 from entropy_core.methods.checks import check_replicates
 from entropy_core.methods.theta.config import ThetaConfig
 from entropy_core.methods.theta.screened import screen_and_integrate
@@ -56,6 +57,7 @@ def _confirm_by_annealing(
 ) -> Running[tuple[EntropyResult, np.ndarray]]:
     """Add the check against one replicate of annealing. Return also `extra_states` with the basins that it found."""
     try:
+        system = yield from learn_block_moves(driver, system, extra_states)
         replicate = yield from run_replicate(driver, system, extra_states, _REPLICATE_CONFIG)
     except TimeLimitError:
         if driver.settings.has_fixed_sweeps:

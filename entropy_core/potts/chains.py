@@ -1,10 +1,14 @@
 """A Potts model at one temperature, as the system that the methods sample."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 
 import numpy as np
 
+from entropy_core.potts.backends.base import Sweeper
 from entropy_core.potts.backends.selection import create_backend
+from entropy_core.potts.blocks.moves import MOVE_PERIOD, BlockSweeper, create_ensemble
+from entropy_core.potts.blocks.search import find_blocks
 from entropy_core.potts.initial_states import find_coupling_patterns, select_diverse_rows
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
@@ -41,12 +45,14 @@ class PottsChains:
             self._find_consensus(sampler, device) if target is None else self._set_target(model.as_states(target)[0])
         )
         self._backend = create_backend(model, temperature, reference, sampler, device)
+        self._sweeper: Sweeper = self._backend
+        self.move_period = 0
         # A sweep here compiles the kernel, so that compilation does not count against the time limit.
         self.target_energy = float(self.compute_energies(reference[None])[0])
 
     @property
     def sweep_cost(self) -> float:
-        return self._backend.sweep_cost
+        return self._sweeper.sweep_cost
 
     @property
     def parallel_chain_count(self) -> int:
@@ -75,13 +81,23 @@ class PottsChains:
         return np.tile(self._backend.reference, (chain_count, 1))
 
     def run_sweeps(self, states: np.ndarray, thetas: np.ndarray, seeds: np.ndarray, reverse: bool) -> SweepTrace:
-        return self._backend.run_sweeps(states, seeds, np.ones(len(thetas)), thetas, self._target_bias, None, reverse)
+        return self._sweeper.run_sweeps(states, seeds, np.ones(len(thetas)), thetas, self._target_bias, None, reverse)
 
     def compute_energies(self, states: np.ndarray) -> np.ndarray:
-        return self.run_sweeps(states, np.zeros(1), np.zeros(len(states), np.uint64), False).energy[0]
+        seeds = np.zeros(len(states), np.uint64)
+        return self._backend.run_sweeps(states, seeds, np.ones(1), np.zeros(1), self._target_bias).energy[0]
 
     def fit_mixture(self, samples: Sequence[np.ndarray]) -> ProfileMixture:
-        return ProfileMixture(self.model, self.temperature, self._backend, samples)
+        return ProfileMixture(self.model, self.temperature, self._sweeper, samples)
+
+    def add_block_moves(self, saved_states: np.ndarray, rng: np.random.Generator) -> "PottsChains":
+        ensemble = create_ensemble(self.model, self.temperature, self._backend.reference)
+        if not (blocks := list(find_blocks(self.model, ensemble, saved_states, rng))):
+            return self
+        system = copy(self)
+        system._sweeper = BlockSweeper(self._backend, ensemble, blocks)
+        system.move_period = MOVE_PERIOD
+        return system
 
     def _set_target(self, requested: np.ndarray) -> np.ndarray:
         target = self._replace_forbidden(requested)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from entropy_core.potts.backends.base import FORBIDDEN_LOGIT, Backend
+from entropy_core.potts.backends.base import FORBIDDEN_LOGIT, Sweeper
 from entropy_core.potts.model import PottsModel
 from entropy_core.sampling.protocols import SweepTrace
 from entropy_core.sampling.results import Draws
@@ -60,13 +60,13 @@ def estimate_independent_entropy(draws: Draws, states: int) -> tuple[float, floa
 class ProfileMixture:
     """A `Mixture` for annealing, with one profile fitted to each array of states."""
 
-    def __init__(self, model: PottsModel, temperature: float, backend: Backend, samples: Sequence[np.ndarray]) -> None:
+    def __init__(self, model: PottsModel, temperature: float, sweeper: Sweeper, samples: Sequence[np.ndarray]) -> None:
         allowed = ~model.forbidden
         counts = np.array([count_site_states(rows, model.states) for rows in samples]) + 1 / model.states
         self._probabilities = counts * allowed / (counts * allowed).sum(axis=2, keepdims=True)
         log_probabilities = np.log(self._probabilities, where=allowed, out=np.full(counts.shape, FORBIDDEN_LOGIT))
         self._log_probabilities = log_probabilities.astype(np.float32)  # as the kernel sees them
-        self._model, self._temperature, self._backend = model, temperature, backend
+        self._model, self._temperature, self._sweeper = model, temperature, sweeper
 
     def draw_states(self, components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         rows = np.empty((len(components), self._log_probabilities.shape[1]), np.uint8)
@@ -88,7 +88,7 @@ class ProfileMixture:
     def run_sweeps(
         self, components: np.ndarray, states: np.ndarray, thetas: np.ndarray, seeds: np.ndarray, reverse: bool
     ) -> SweepTrace:
-        trace = self._backend.run_sweeps(
+        trace = self._sweeper.run_sweeps(
             states, seeds, thetas, 1 - thetas, self._log_probabilities, components, reverse
         )
         return trace._replace(affinity=-trace.energy - trace.affinity)

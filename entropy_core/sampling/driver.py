@@ -55,6 +55,10 @@ class Driver:
         """Set the phase of the snapshots that follow, and its `Progress.details`."""
         self.update_progress(phase=phase, details=details)
 
+    def restart_clock(self) -> None:
+        """Leave the time since the last sweep out of the budget."""
+        self._resume_time = time.perf_counter()
+
     def add_cost(self, result: EntropyResult) -> EntropyResult:
         """Return `result` with the time and site updates of the run so far."""
         return replace(result, seconds=self.budget.elapsed, site_updates=self.budget.sweep_count * result.sites)
@@ -110,7 +114,7 @@ class Driver:
                 states=segment.states,
                 journal=(*self._completed, segment),
             )
-            self._resume_time = time.perf_counter()
+            self.restart_clock()
         self._record_segment(segment)
         return segment
 
@@ -154,7 +158,7 @@ class Driver:
             return None
         segment = self._recorded.popleft()
         digest = spec.compute_digest(key, *spec.run_call(spec.initial_states, slice(0, 1), key))
-        self._resume_time = time.perf_counter()
+        self.restart_clock()
         if digest == segment.digest:
             return segment
         self._recorded.clear()

@@ -97,6 +97,16 @@ class AnnealableSystem(TiltedSystem, Protocol):
     def known_states(self) -> np.ndarray:
         """All sequences that the user supplied, such as the alignment's. There may be none."""
 
+    @property
+    def move_period(self) -> int:
+        """The sweeps for each pass of block moves, or 0 if there are none."""
+
+    def add_block_moves(self, saved_states: np.ndarray, rng: np.random.Generator) -> "AnnealableSystem":
+        """Return a system whose sweeps also cross the local barriers between these chains, or itself if there are none.
+
+        `saved_states` is (time, chain, site).
+        """
+
     def compute_energies(self, states: np.ndarray) -> np.ndarray:
         """Return E/T of each state."""
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from entropy_core.inference.importance import compute_log_responsibilities
-from entropy_core.methods.anneal.plan import SHARED_INTERVAL_COUNT, Plan
+from entropy_core.methods.anneal.plan import Plan
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import SweepTrace
@@ -54,7 +54,7 @@ def anneal_in_reverse(driver: Driver, plan: Plan, states: np.ndarray) -> Running
 def _split_plan(plan: Plan) -> tuple[Plan, list[tuple[float, int]]]:
     """Return the plan up to the shared intervals, and the θ and sweep count of each step within them."""
     grid, sweep_counts = plan.schedule
-    split = len(sweep_counts) - SHARED_INTERVAL_COUNT
+    split = plan.split_index
     steps = zip(*_divide_into_steps(Schedule(grid[split:], sweep_counts[split:])), strict=True)
     return plan._replace(schedule=Schedule(grid[: split + 1], sweep_counts[:split])), list(steps)
 

@@ -13,7 +13,7 @@ from entropy_core.inference.importance import (
 )
 from entropy_core.methods.anneal.config import PilotConfig
 from entropy_core.methods.anneal.crossing import anneal_in_reverse
-from entropy_core.methods.anneal.plan import SHARED_INTERVAL_COUNT, Plan
+from entropy_core.methods.anneal.plan import Plan
 from entropy_core.methods.anneal.probes import BasinProbes, split_by_priority
 from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
@@ -48,7 +48,9 @@ class Pilot(NamedTuple):
 
     def resize_plan(self, sweep_count: float) -> Plan:
         grid, sweep_counts = self.plan.schedule
-        resized = allocate_sweeps_by_friction(int(sweep_count), sweep_counts, self.interval_variances)
+        reserved = self.plan.move_period * (np.arange(len(sweep_counts)) >= self.plan.split_index)
+        remainder = int(sweep_count - reserved.sum())
+        resized = reserved + allocate_sweeps_by_friction(remainder, sweep_counts, self.interval_variances)
         return self.plan._replace(schedule=Schedule(grid, resized))
 
 
@@ -152,7 +154,7 @@ def _summarize_components(plan: Plan, components: np.ndarray, forward: Trajector
     log_responsibilities = log_weights - forward.log_weights
     log_z, variances = np.full(count, -np.inf), np.zeros(count)
     interval_variances = np.zeros((count, len(plan.schedule.sweep_counts)))
-    shared_increments = forward.log_weight_increments[-SHARED_INTERVAL_COUNT:].sum(axis=0)
+    shared_increments = forward.log_weight_increments[plan.split_index :].sum(axis=0)
     # The catch-all's term of the shared path covers every region, so it is scaled to the part that it accounts for.
     log_ratios = np.zeros(count)
     log_ratios[0] = np.logaddexp(
@@ -174,7 +176,7 @@ def _summarize_components(plan: Plan, components: np.ndarray, forward: Trajector
     within_variance = sample.compute_mean((energies - stratum_means[components]) ** 2)
     fraction = max((1 + within_variance) / (1 + energy_deviation**2), _MIN_UNSTRATIFIED_FRACTION)
     leverages = sample.compute_leverages(energies)
-    log_scales = log_ratios / (1 - plan.schedule.grid[-1 - SHARED_INTERVAL_COUNT])
+    log_scales = log_ratios / (1 - plan.schedule.grid[plan.split_index])
     return _ForwardSummary(
         log_z, variances, interval_variances, mean_energy, energy_deviation, fraction, leverages, log_scales
     )

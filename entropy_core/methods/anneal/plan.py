@@ -12,8 +12,8 @@ from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import Mixture, SweepFunction
 from entropy_core.sampling.switching import Schedule, Trajectories, run_switching_protocol
 
-SHARED_INTERVAL_COUNT = 3
-"""The last intervals of the grid, from θ = 0.77, in which chains may cross between basins."""
+SHARED_THETA = 0.75
+"""From the first grid point beyond this, chains may cross between basins."""
 _CHAINS_PER_BLOCK = 16  # one vector of the CPU kernel, and the fewest that estimate a component's variance
 _MIN_CATCH_ALL_FRACTION = 1 / 8  # only its chains can find what exploration missed
 
@@ -29,12 +29,19 @@ class Plan(NamedTuple):
     """Added to those log-densities when the states are divided."""
     is_active: np.ndarray
     schedule: Schedule
+    move_period: int
+    """The system's. Each shared interval has so many sweeps besides its part of the schedule."""
     component_weights: np.ndarray
     """Estimated fractions of Z."""
     component_leverages: np.ndarray | float = 1.0
     """See `ImportanceSample.compute_leverages`."""
     log_scales: np.ndarray = np.empty(0)
     """ln cₖ of `crossing`, which keeps the basins' weights about constant over the shared intervals."""
+
+    @property
+    def split_index(self) -> int:
+        """The first of the intervals that all components share."""
+        return int(np.searchsorted(self.schedule.grid, SHARED_THETA))
 
     def compute_log_responsibilities(self, states: np.ndarray) -> np.ndarray:
         """Return (chain, component): ln of the fraction of each state's weight that each component accounts for."""

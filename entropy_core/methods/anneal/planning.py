@@ -10,12 +10,14 @@ from entropy_core.inference.allocation import allocate_sweeps_evenly
 from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.methods.anneal.exploration import Exploration
 from entropy_core.methods.anneal.pilot import Pilot, run_pilot
-from entropy_core.methods.anneal.plan import Plan
+from entropy_core.methods.anneal.plan import SHARED_THETA, Plan
 from entropy_core.methods.anneal.probes import BasinProbes, create_basin_probes
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem, Mixture
 from entropy_core.sampling.switching import Schedule
+
+_TAIL_FRACTIONS = np.append(1.5 ** -np.arange(11), 0)  # resolves a mode that the profile undersamples by 250 nats
 
 
 class CheckedPlan(NamedTuple):
@@ -36,12 +38,12 @@ def choose_plan(
     pilot_config = config.pilot
     if exploration.is_rugged:  # a component would take over frozen neighbours, so only an unreached basin gets one
         pilot_config = replace(pilot_config, max_probe_influence=np.inf)
-    schedule = create_schedule(pilot_config.initial_sweep_count, pilot_config.interval_count)
+    schedule = create_schedule(pilot_config.initial_sweep_count, pilot_config.interval_count, system.move_period)
     probes = create_basin_probes(exploration, pilot_config.probes_per_basin)
     is_small = np.array([False, *(len(chains) <= pilot_config.small_basin_size for chains in exploration.basins)])
     samples = exploration.get_samples()
     mixture = system.fit_mixture([*samples, system.known_states[:0]])
-    fitted_plan = _create_fitted_plan(mixture, samples, schedule, probes, is_small, pilot_config)
+    fitted_plan = _create_fitted_plan(mixture, samples, schedule, system.move_period, probes, is_small, pilot_config)
     uniform_plan = fitted_plan._replace(
         start_indices=np.append(len(is_small), fitted_plan.start_indices[1:]), is_active=np.arange(len(is_small)) == 0
     )
@@ -70,15 +72,25 @@ def choose_plan(
             return _finish_plan(driver, passed[0] if passed else pilot, config)
 
 
-def create_schedule(sweep_count: int, interval_count: int) -> Schedule:
-    """The grid is dense near 0, where forbidding couplings set in."""
-    return Schedule(np.linspace(0, 1, interval_count + 1) ** 2, allocate_sweeps_evenly(sweep_count, interval_count))
+def create_schedule(sweep_count: int, interval_count: int, move_period: int) -> Schedule:
+    """The grid is dense near 0, where forbidding couplings set in.
+
+    With block moves it also nears 1 geometrically, with a pass in each interval. A profile undersamples a rare mode by
+    a factor for each of its sites, so the mode gains its weight only in the last few percent of θ.
+    """
+    grid, sweep_counts = np.linspace(0, 1, interval_count + 1) ** 2, allocate_sweeps_evenly(sweep_count, interval_count)
+    if not move_period:
+        return Schedule(grid, sweep_counts)
+    split = np.searchsorted(grid, SHARED_THETA)
+    tail = 1 - (1 - grid[split]) * _TAIL_FRACTIONS
+    return Schedule(np.append(grid[:split], tail), np.append(sweep_counts[:split], [move_period + 1] * (len(tail) - 1)))
 
 
 def _create_fitted_plan(
     mixture: Mixture,
     samples: list[np.ndarray],
     schedule: Schedule,
+    move_period: int,
     probes: BasinProbes,
     is_small: np.ndarray,
     config: PilotConfig,
@@ -92,7 +104,9 @@ def _create_fitted_plan(
     log_priors = np.append(config.catch_all_log_prior, np.zeros(len(ranked)))
     for component in np.flatnonzero(is_small):
         log_priors[component] = _compute_small_basin_prior(mixture, int(component), samples[component])
-    return Plan(mixture, np.arange(len(is_active)), log_priors, is_active, schedule, np.ones(len(is_active)))
+    return Plan(
+        mixture, np.arange(len(is_active)), log_priors, is_active, schedule, move_period, np.ones(len(is_active))
+    )
 
 
 def _compute_small_basin_prior(mixture: Mixture, component: int, states: np.ndarray) -> float:

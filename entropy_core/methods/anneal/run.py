@@ -9,6 +9,7 @@ import numpy as np
 from entropy_core.checks import Check, CheckKind, select_failed
 from entropy_core.methods.anneal.config import AnnealConfig
 from entropy_core.methods.anneal.replicate import Replicate, compute_size_ratio, extend_replicate, run_replicate
+from entropy_core.methods.block_moves import learn_block_moves
 from entropy_core.methods.checks import check_lower_bounds, check_replicates
 from entropy_core.methods.screening import screen_known_states
 from entropy_core.sampling.budget import TimeLimitError
@@ -38,6 +39,7 @@ def run_annealing(
     with suppress(TimeLimitError):
         if extra_states is None:
             extra_states = yield from screen_known_states(driver, system)
+        system = yield from learn_block_moves(driver, system, extra_states)
         for _ in range(config.max_attempt_count):
             sweeps_before = driver.budget.sweep_count
             estimates = result.estimates if result else ()

@@ -47,7 +47,8 @@ def survey_basins(driver: Driver, system: AnnealableSystem) -> Running[BasinSurv
         start_indices=np.arange(len(samples)),
         log_priors=np.append(_PILOT_CONFIG.catch_all_log_prior, np.zeros(len(samples) - 1)),
         is_active=np.ones(len(samples), bool),
-        schedule=create_schedule(_MIN_SWEEP_COUNT, _PILOT_CONFIG.interval_count),
+        schedule=create_schedule(_MIN_SWEEP_COUNT, _PILOT_CONFIG.interval_count, system.move_period),
+        move_period=system.move_period,
         component_weights=size_weights,
     )
     probes = create_basin_probes(exploration, _PILOT_CONFIG.probes_per_basin).select_rows(np.arange(len(samples) - 1))

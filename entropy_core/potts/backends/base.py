@@ -15,8 +15,32 @@ MAX_ACCEPTANCE = 0.98
 """Without this limit, Metropolized Gibbs flips a free two-state site periodically."""
 
 
-class Backend(Protocol):
+class Sweeper(Protocol):
     """Sweeps of one model at one temperature."""
+
+    @property
+    def sweep_cost(self) -> float:
+        """Approximate nanoseconds per sweep of one chain."""
+
+    def run_sweeps(
+        self,
+        states: np.ndarray,
+        seeds: np.ndarray,
+        scales: np.ndarray,
+        strengths: np.ndarray,
+        biases: np.ndarray,
+        bias_indices: np.ndarray | None = None,
+        reverse: bool = False,
+    ) -> SweepTrace:
+        """Run one sweep under exp(−scale·E/T + strength·Σᵢ bias[i, xᵢ]) for each pair of `scales` and `strengths`.
+
+        `biases` is (bias, site, state), and `bias_indices` selects one for each chain (the first by default). The
+        trace's affinity is Σᵢ bias[i, xᵢ]. With `reverse`, sites are visited in descending order.
+        """
+
+
+class Backend(Sweeper, Protocol):
+    """Single-site sweeps on one device."""
 
     @property
     def device_name(self) -> str:
@@ -34,25 +58,5 @@ class Backend(Protocol):
     def reference_energy(self) -> float:
         """E/T of `reference`, as the sweeps compute it."""
 
-    @property
-    def sweep_cost(self) -> float:
-        """Approximate nanoseconds per sweep of one chain."""
-
     def update_parameters(self, model: PottsModel) -> None:
         """Switch to a model of the same shape, reusing the buffers where the same pairs of sites are coupled."""
-
-    def run_sweeps(
-        self,
-        states: np.ndarray,
-        seeds: np.ndarray,
-        scales: np.ndarray,
-        strengths: np.ndarray,
-        biases: np.ndarray,
-        bias_indices: np.ndarray | None = None,
-        reverse: bool = False,
-    ) -> SweepTrace:
-        """Run one sweep under exp(−scale·E/T + strength·Σᵢ bias[i, xᵢ]) for each pair of `scales` and `strengths`.
-
-        `biases` is (bias, site, state), and `bias_indices` selects one for each chain (the first by default). The
-        trace's affinity is Σᵢ bias[i, xᵢ]. With `reverse`, sites are visited in descending order.
-        """
