@@ -46,6 +46,12 @@ def without_coupling_patterns(monkeypatch):
     monkeypatch.setattr(PottsChains, "_quench_patterns", lambda self, count, rng: self.get_target_states(count))
 
 
+@pytest.fixture
+def without_block_moves(monkeypatch):
+    """Make a model of small frozen parts as rugged as one whose parts are too large for moves."""
+    monkeypatch.setattr(PottsChains, "add_block_moves", lambda self, saved_states, rng: self)
+
+
 @pytest.mark.parametrize("name", BUILDERS)
 def test_errors_cover_the_exact_entropy(name):
     hard = get_model(name)
@@ -106,7 +112,7 @@ def test_screening_finds_one_row_among_thousands():
     assert abs(result.entropy - hard.entropy) < 4 * result.entropy_error
 
 
-@pytest.mark.usefixtures("without_coupling_patterns")
+@pytest.mark.usefixtures("without_coupling_patterns", "without_block_moves")
 def test_cooling_weighs_a_glass_without_an_alignment():
     hard = get_model("cold glass")
     result = entropy(hard.model, temperature=0.15)
@@ -165,6 +171,7 @@ def test_lower_bounds_are_valid_and_tight(solved, temperature):
         assert check_lower_bounds(shifted, system, [result.draws.states[0]]).passed == expected
 
 
+@pytest.mark.usefixtures("without_block_moves")
 @pytest.mark.parametrize(
     ("name", "config"),
     [

@@ -93,7 +93,9 @@ def _grow_sets(interactions: np.ndarray, max_size: int, scratch: np.ndarray, mem
 
 def _select_recurring_sets(counts: dict[tuple[int, ...], int], length: int) -> list[tuple[int, ...]]:
     """Return the sets that recur with sharp boundaries, unlike those that are cut at random from an extended region."""
-    selected: list[tuple[int, ...]] = [sites for sites, count in counts.items() if len(sites) == 2 and count >= _MIN_OCCURRENCE_COUNT]
+    selected: list[tuple[int, ...]] = [
+        sites for sites, count in counts.items() if len(sites) == 2 and count >= _MIN_OCCURRENCE_COUNT
+    ]
     larger = sorted((sites for sites in counts if len(sites) > 2), key=lambda sites: -counts[sites])
     members, occurrences = np.zeros((length, len(larger)), bool), np.array([counts[sites] for sites in larger])
     for column, sites in enumerate(larger):
