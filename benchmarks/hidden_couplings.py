@@ -12,6 +12,8 @@ from scipy.stats import vonmises
 
 CENTERS, WEIGHTS = np.radians([-60, 60, 180]), np.array([0.6, 0.3, 0.1])
 FREE_ENTROPY = math.log(2 * math.pi)
+WELL_ENTROPY = math.log(0.2 * math.sqrt(2 * math.pi * math.e))
+"""Of a normal angle with a standard deviation of 0.2."""
 _MONTE_CARLO_FRAMES = 400_000
 
 
@@ -68,11 +70,18 @@ def draw_parity(frame_count, rng, angle_count):
     return rng.vonmises(CENTERS[rotamers], 40), (angle_count - 1) * math.log(3) + angle_count * vonmises.entropy(40)
 
 
+def draw_sign_parity(frame_count, rng, angle_count):
+    """Normal angles, of which an even number are negative."""
+    scores = rng.standard_normal((frame_count, angle_count))
+    scores[:, -1] *= np.sign(scores).prod(axis=1)
+    return 0.2 * scores, angle_count * WELL_ENTROPY - math.log(2)
+
+
 def draw_curved_well(frame_count, rng, compute_mean, input_count, width):
     """Normal angles, and one more whose mean is a function of them."""
     scores = rng.standard_normal((frame_count, input_count + 1))
     scores[:, -1] = compute_mean(scores[:, :-1]) + width * scores[:, -1]
-    return 0.2 * scores, (input_count + 1) * math.log(0.2 * math.sqrt(2 * math.pi * math.e)) + math.log(width)
+    return 0.2 * scores, (input_count + 1) * WELL_ENTROPY + math.log(width)
 
 
 def draw_switched_correlation(frame_count, rng, angle_count):
@@ -81,8 +90,7 @@ def draw_switched_correlation(frame_count, rng, angle_count):
     for index in range(1, angle_count - 1):
         scores[:, index] = 0.8 * signs * scores[:, index - 1] + 0.6 * scores[:, index]
     scores[:, -1] += 8 * signs
-    well_entropy = math.log(0.2 * math.sqrt(2 * math.pi * math.e))
-    return 0.2 * scores, math.log(2) + angle_count * well_entropy + (angle_count - 2) * math.log(0.6)
+    return 0.2 * scores, math.log(2) + angle_count * WELL_ENTROPY + (angle_count - 2) * math.log(0.6)
 
 
 def draw_among_rotamers(frame_count, rng, draw_frames, rotamer_count):
@@ -108,6 +116,7 @@ DISTRIBUTIONS = {
     ),
     "8 angles, 2% unfolded": create_mixture([0.98, 0.02], [1, 1], [30, 1e-6], 8),
     "20 angles, 10% unfolded": create_mixture([0.9, 0.1], [1, 1], [30, 1e-6], 20),
+    "20 angles, 0.2% unfolded": create_mixture([0.998, 0.002], [1, 1], [30, 1e-6], 20),
     "12 angles, wells that widen together": create_mixture([0.5, 0.5], [1, 1], [60, 15], 12),
     "10 angles, wells that shift together": create_mixture([0.5, 0.5], [1, 1.3], [30, 30], 10),
     "2 rotors, sixfold gear": create_sum(6, -6, concentration=4),
@@ -124,6 +133,7 @@ DISTRIBUTIONS = {
     "Parity of 4 rotamers among 8 others": partial(
         draw_among_rotamers, draw_frames=partial(draw_parity, angle_count=4), rotamer_count=8
     ),
+    "Parity of 9 signs within wells": partial(draw_sign_parity, angle_count=9),
     "Curved well of 2 angles": partial(draw_curved_well, compute_mean=lambda z: z[:, 0] ** 2, input_count=1, width=0.3),
     "Well at the product of 3 angles": partial(
         draw_curved_well, compute_mean=lambda z: z.prod(axis=1), input_count=3, width=0.5

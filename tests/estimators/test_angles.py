@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import gammaln
+from scipy.spatial import KDTree
+from scipy.special import digamma, gammaln
 from scipy.stats import entropy, norm, vonmises
 
 from entropy_core import InputError
@@ -38,6 +39,13 @@ def draw_constrained_sum(coefficients, frame_count):
     total = rng.vonmises(0, 5, frame_count) + math.tau * rng.integers(6, size=frame_count)
     angles = np.column_stack([free, (total - free @ coefficients[:-1]) / coefficients[-1]])
     return angles % math.tau, free.shape[1] * math.log(math.tau) + vonmises(5).entropy()
+
+
+def draw_sign_parity(angle_count):
+    """Return normal angles of which an even number are negative, and their entropy."""
+    scores = np.random.default_rng(0).standard_normal((2000, angle_count))
+    scores[:, -1] *= np.sign(scores).prod(axis=1)
+    return 0.2 * scores, angle_count * norm(scale=0.2).entropy() - math.log(2)
 
 
 def estimate(angles, unit="radians", energies=None):
@@ -116,6 +124,15 @@ def test_angles_that_unfold_together_match_monte_carlo():
     assert result.nonlinear_dependence > 2 * result.error
 
 
+def test_a_few_unfolded_frames_raise_the_error():
+    rng = np.random.default_rng(0)
+    angles = rng.vonmises(1, 30, (4000, 12))
+    angles[::400] = rng.uniform(-math.pi, math.pi, (10, 12))
+    result = estimate(angles)
+    exact = entropy([399, 1]) + 12 * np.average([vonmises(30).entropy(), math.log(math.tau)], weights=[399, 1])
+    assert result.entropy == pytest.approx(exact, abs=2 * result.error)
+
+
 def test_correlation_whose_sign_follows_a_rotamer_is_removed():
     rng = np.random.default_rng(0)
     signs, scores = rng.choice([-1, 1], 5000), rng.standard_normal((3, 5000))
@@ -138,9 +155,10 @@ def test_overlapping_basins_match_quadrature():
         (lambda: (draw_chain(30, 800), sum(compute_exact_parts(30))), "joint basin states"),
         (lambda: draw_constrained_sum([1] * 12, 1000), "12 angles that rotate almost freely"),
         (lambda: draw_constrained_sum([3, 3, 3], 1500), "finer scales"),
+        (lambda: draw_sign_parity(11), "larger groups"),
         (lambda: (np.random.default_rng(0).vonmises(1, 40, (1500, 40)), 40 * vonmises(40).entropy()), "40 angles"),
     ],
-    ids=["undersampled", "free rotors", "fine structure", "many angles"],
+    ids=["undersampled", "free rotors", "fine structure", "parity", "many angles"],
 )
 def test_dependence_that_cannot_be_excluded_gives_an_upper_bound(draw_frames, expected_message):
     angles, exact = draw_frames()
@@ -174,6 +192,19 @@ def test_neighbor_information_is_zero_for_any_independent_context(seed, class_co
     context = [Variable(classes), Variable(classes, quantiles), Variable(0 * classes, quantiles**2)]
     result = estimate_neighbor_information(rng.random(2000), context, 2000)
     assert result.information == pytest.approx(0, abs=4.5 * result.error)
+
+
+def test_neighbor_information_matches_a_periodic_tree():
+    rng = np.random.default_rng(0)
+    points = rng.random((300, 3))
+    points[:, 2] = (points[:, 0] + 0.3 * points[:, 2]) % 1
+    radii = KDTree(points, boxsize=1).query(points, [3], p=np.inf)[0][:, 0]
+    counts = KDTree(points[:, :2], boxsize=1).query_ball_point(
+        points[:, :2], radii - 1e-9, p=np.inf, return_length=True
+    )
+    context = [Variable(np.zeros(300, np.uint8), column) for column in points.T[:2]]
+    expected = np.mean(digamma(2) - digamma(counts) - np.log(2 * radii))
+    assert estimate_neighbor_information(points[:, 2], context, 300).information == pytest.approx(expected, abs=1e-3)
 
 
 def test_table_score_is_the_dirichlet_bayes_factor():

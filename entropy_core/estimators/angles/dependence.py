@@ -15,14 +15,24 @@ from scipy.special import ndtr
 from entropy_core.estimators.angles.basins import FULL_TURN
 from entropy_core.estimators.angles.contexts import ContextSearch, Variable, sum_pairwise_excess
 from entropy_core.estimators.angles.couplings import LinearCoupling
-from entropy_core.estimators.angles.marginals import draw_quantiles, estimate_within_basins
-from entropy_core.estimators.angles.neighbors import NeighborEstimate, estimate_neighbor_information
+from entropy_core.estimators.angles.joint import (
+    estimate_negentropy,
+    estimate_parity_information,
+    estimate_radial_information,
+)
+from entropy_core.estimators.angles.marginals import draw_quantiles
+from entropy_core.estimators.angles.neighbors import (
+    NeighborEstimate,
+    estimate_joint_information,
+    estimate_neighbor_information,
+)
 
 MAX_SEARCHED_ANGLES, MAX_BROAD_ANGLES = 30, 10
 """With more angles the search omits groups of four, and with more broad ones it omits some signed sums."""
 _MAX_SEARCH_WORK = 1.5e8
-_MAX_NEIGHBOR_FRAMES, _MIN_NEIGHBOR_FRAMES = 100_000, 3000
-"""Over all angles, and for each."""
+_MAX_NEIGHBOR_PAIRS = 6e8
+"""Pairs of frames, over all angles."""
+_MAX_JOINT_FRAMES = 6000
 _SUM_BIN_COUNT, _MAX_SUM_COUNT = 4, 3
 _MIN_Z_SCORE = 3.0
 _DETECTION_LIMIT = 10.0
@@ -46,7 +56,7 @@ class Dependence(NamedTuple):
     error: float
     """Of that measurement."""
     unresolved: float
-    """The evidence for more, on finer scales or in larger groups. Infinite if it does not level off with the scale."""
+    """The evidence for more, on finer scales or in larger groups. Infinite if that has no apparent limit."""
 
 
 def estimate_dependence(
@@ -55,13 +65,13 @@ def estimate_dependence(
     """Find the variables on which each residual depends, and measure that dependence by nearest neighbours."""
     angle_count, frame_count = frames.scores.shape
     search = ContextSearch(frame_count, _MAX_SEARCH_WORK / angle_count)
-    neighbor_frame_count = max(_MAX_NEIGHBOR_FRAMES // angle_count, _MIN_NEIGHBOR_FRAMES)
+    neighbor_frame_count = int(math.sqrt(_MAX_NEIGHBOR_PAIRS / angle_count))
     residuals, predictions = linear.compute_residuals(frames.basins, frames.scores)
     estimates, leftover, statistic, freedom = [], 0.0, 0.0, 0
     for index, variables in enumerate(_iterate_variables(frames, predictions, broad_indices, rng)):
         quantiles, estimate = ndtr(residuals[index]), NeighborEstimate(0, 0, 0, 0)
         if search.is_nonuniform(quantiles):
-            estimate, quantiles = _estimate_negentropy(residuals[index], rng), draw_quantiles(quantiles, rng)
+            estimate, quantiles = estimate_negentropy(residuals[index], rng), draw_quantiles(quantiles, rng)
         if context := search.find_context(quantiles, variables):
             group = [variables[position] for position in context.indices]
             estimate = estimate.add(estimate_neighbor_information(quantiles, group, neighbor_frame_count))
@@ -90,17 +100,17 @@ def estimate_dependence(
         leftover = math.inf
     total = reduce(NeighborEstimate.add, estimates)
     error = math.hypot(total.error, total.bias, _DETECTION_LIMIT / search.min_frame_count * (angle_count > 1))
+    if 2 < angle_count <= MAX_SEARCHED_ANGLES:
+        leftover = max(leftover, _find_missed_information(residuals, total, rng))
     return Dependence(float(total.information), error, leftover + max(total.drift, 0))
 
 
-def _estimate_negentropy(values: np.ndarray, rng: np.random.Generator) -> NeighborEstimate:
-    """Estimate the divergence of `values` from the standard normal distribution."""
-    scale = 0.99 * FULL_TURN / np.ptp(values)
-    offsets = scale * (values - values.min())
-    part = estimate_within_basins(np.zeros(values.size, np.uint8), offsets, np.zeros(1), 0, rng)
-    cross_entropy = (math.log(FULL_TURN) + np.mean(values**2)) / 2
-    error = np.std(values**2 / 2 - part.information) / math.sqrt(values.size)
-    return NeighborEstimate(cross_entropy - part.entropy + math.log(scale), 0, error, part.systematic_error)
+def _find_missed_information(residuals: np.ndarray, total: NeighborEstimate, rng: np.random.Generator) -> float:
+    """Return how much more dependence all `residuals` show together than the `total` of the groups."""
+    information, error = estimate_joint_information(ndtr(residuals[:, :_MAX_JOINT_FRAMES]))
+    if information > total.information + _MIN_Z_SCORE * math.hypot(error, total.error):
+        return math.inf
+    return max(estimate_radial_information(residuals, rng), estimate_parity_information(residuals)) - total.information
 
 
 def _iterate_variables(
