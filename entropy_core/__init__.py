@@ -3,6 +3,7 @@
 import lazy_loader
 
 from entropy_core.io.compilation_cache import ensure_cache_directory as _ensure_cache_directory
+from entropy_core.provenance import __version__ as __version__
 
 _ensure_cache_directory()
 

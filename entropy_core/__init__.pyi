@@ -1,12 +1,11 @@
 from .analysis.distance import analyze_distance as analyze_distance
 from .analysis.distance import iterate_distance_analysis as iterate_distance_analysis
-from .analysis.frames import result_to_frame as result_to_frame
 from .analysis.likelihood import LikelihoodEstimate as LikelihoodEstimate
 from .analysis.likelihood import compute_kl_divergence as compute_kl_divergence
 from .analysis.likelihood import compute_mean_log_likelihood as compute_mean_log_likelihood
-from .analysis.map_result import AnalysisProgress as AnalysisProgress
-from .analysis.map_result import AnalysisResult as AnalysisResult
 from .analysis.probabilities import log_probabilities as log_probabilities
+from .analysis.result import AnalysisProgress as AnalysisProgress
+from .analysis.result import AnalysisResult as AnalysisResult
 from .analysis.sequences import SampledSequences as SampledSequences
 from .analysis.sequences import SamplingProgress as SamplingProgress
 from .analysis.sequences import draw_sequences as draw_sequences
@@ -70,8 +69,9 @@ from .io.conformations import write_conformations as write_conformations
 from .io.constraints import constrain_model as constrain_model
 from .io.models.formats import read_model as read_model
 from .io.models.formats import write_model as write_model
-from .io.results import read_result as read_result
-from .io.results import write_result as write_result
+from .io.results.entropy_layout import result_to_frame as result_to_frame
+from .io.results.storage import read_result as read_result
+from .io.results.storage import write_result as write_result
 from .io.tables.angles import read_angles as read_angles
 from .io.tables.samples import read_samples as read_samples
 from .io.tables.writing import write_table as write_table
@@ -101,6 +101,9 @@ from .potts.examples import example as example
 from .potts.model import PottsModel as PottsModel
 from .progress import Phase as Phase
 from .progress import Progress as Progress
+from .provenance import Provenance as Provenance
+from .result import Estimate as Estimate
+from .result import Result as Result
 from .sampling.conformance import check_system as check_system
 from .sampling.progress import Snapshot as Snapshot
 from .sampling.protocols import InitialStates as InitialStates
@@ -112,3 +115,5 @@ from .sampling.settings import Settings as Settings
 from .scans.jobs import JobOutcome as JobOutcome
 from .scans.running import Scan as Scan
 from .scans.running import scan as scan
+
+__version__: str

@@ -187,7 +187,9 @@ def _add_context(snapshot: Snapshot, inputs: RunInputs, system: PottsChains, cho
         "device": system.device_name,
         **choices,
     }
-    result = replace(result, notes=tuple(notes), inputs=description)
+    settings = {"temperature": system.temperature, **choices, **asdict(result.settings)}
+    provenance = inputs.create_provenance(**settings)
+    result = replace(result, notes=tuple(notes), inputs=description, provenance=provenance)
     if result.draws:
         independent_entropy, error = estimate_independent_entropy(result.draws, inputs.model.states)
         result = replace(result, independent_entropy=independent_entropy, independent_error=error)

@@ -171,6 +171,9 @@ class CheckKind(Enum):
     )
     INDEPENDENT_METHODS = "Independent methods", REPLICATES[1], Remedy.LOWER_TOLERANCE
 
+    # Samples and angles
+    SAMPLE_RELIABILITY = "Reliability", "{problem}", Remedy.NONE, "no test of the sample or the estimator failed"
+
     # Fitting
     TRAINING = (
         "Training",

@@ -17,7 +17,7 @@ class Message(str):
     `template` is a format string with these additional fields:
 
     - ``{gap:.1f nats}`` is an amount of information, followed by its unit.
-    - ``{entropy:nats}`` is a pair (value, standard error).
+    - ``{entropy:nats}`` is a pair (value, standard error). Without a number format, the error sets the digits.
     - ``{@time_limit}`` is the name of a parameter. ``{@count=}`` marks a keyword that is also a plain word.
 
     A value may be another `Message`. Text from users belongs in `values`, never in `template`. String operations
@@ -75,7 +75,9 @@ def _format_template(template: str, values: Mapping[str, Any], unit: str, name_p
         if value_unit != "nats":
             pieces.append(format(render_text(value, unit, name_parameter), specification or ""))
         elif number_format:
-            pieces.append(f"{value * PER_NAT[unit]:{number_format}} {unit}")
+            first, *errors = (number * PER_NAT[unit] for number in (value if isinstance(value, tuple) else [value]))
+            numbers = format(first, number_format), *(format(error, number_format.lstrip("+")) for error in errors)
+            pieces.append(f"{' ± '.join(numbers)} {unit}")
         else:
             pieces.append(format_estimate(value[0], value[1], unit))
     return "".join(pieces)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from entropy_core.streams import run_to_end
 
-Result = TypeVar("Result", covariant=True)
+ResultT = TypeVar("ResultT", covariant=True)
 Value = TypeVar("Value")
 Item = TypeVar("Item")
 Converted = TypeVar("Converted")
@@ -93,7 +93,7 @@ _DETAIL_FORMATS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Progress(Generic[Result]):
+class Progress(Generic[ResultT]):
     """The state of a long computation. It is for display and checkpoints: no algorithm reads it back."""
 
     phase: Phase = Phase.STARTING
@@ -107,7 +107,7 @@ class Progress(Generic[Result]):
     """An estimate, which grows when a computation finds that it needs more work."""
     completed_fraction: float | None = None
     """Set only if the total work is known in advance."""
-    result: Result | None = field(default=None, repr=False)
+    result: ResultT | None = field(default=None, repr=False)
     """The library's generators set it on their last item only."""
 
     @property

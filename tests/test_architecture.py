@@ -12,7 +12,20 @@ import entropy_core
 
 CORE = Path(__file__).parents[1] / "entropy_core"
 LAYERS = [
-    {"errors", "units", "threads", "streams", "arrays", "signatures", "formatting", "checks", "progress"},
+    {
+        "errors",
+        "units",
+        "threads",
+        "streams",
+        "arrays",
+        "signatures",
+        "formatting",
+        "checks",
+        "progress",
+        "provenance",
+        "references",
+        "result",
+    },
     {"inference"},
     {"sampling", "estimators"},
     {"methods"},

@@ -59,7 +59,7 @@ def render_angle_card(view: AngleView, unit: str) -> str:
         answer += render_element("p", "el-verdict el-passed", f"{result.format_molar_value()}: passed its checks.")
     else:
         answer = render_element("p", "el-answer", f"S is {result.format_value(unit)}")
-        answer += render_element("p", "el-verdict el-failed", result.format_verdict())
+        answer += render_element("p", "el-verdict el-failed", result.verdict)
     answer += "".join(render_note(render_text(problem, unit)) for problem in result.problems)
     details = [*result.list_parts(unit), ("Independent frames", f"{result.independent_frames:,} of {result.frames:,}")]
     notes = "".join(map(render_note, filter(None, [result.source.format_columns(), *result.notes])))

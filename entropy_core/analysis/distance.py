@@ -6,24 +6,18 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from entropy_core.analysis.map_result import (
-    AnalysisResult,
-    AnalysisStream,
-    create_result,
-    format_blank_ranges,
-    stream_progress,
-)
-from entropy_core.analysis.map_tables import COLUMNS
+from entropy_core.analysis.result import AnalysisResult, AnalysisStream, format_blank_ranges
+from entropy_core.analysis.running import Analysis, prepare_analysis
+from entropy_core.analysis.tables import COLUMNS
 from entropy_core.errors import InputError
 from entropy_core.inference.reweighting import summarize_replicates
-from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
-from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
+from entropy_core.io.constraints import AllowedLetters, FixedLetters
+from entropy_core.io.inputs import AlignmentSource, ModelSource, TargetSource
 from entropy_core.methods.ladder.anchors import Anchor, run_anchor
 from entropy_core.methods.ladder.intervals import ENTROPY_ERROR_FLOOR
 from entropy_core.methods.ladder.run import Ladder, connect_anchors
 from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.potts.families import IdentityFamily
-from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.settings import Settings
 from entropy_core.signatures import copy_parameters
@@ -64,15 +58,13 @@ def iterate_distance_analysis(
     ------
     AnalysisProgress
     """
-    require_sampling(temperature, DEFAULT_SAMPLER, device)
     if target is None:
         raise InputError("The distance analysis needs a target sequence.", "target")
-    run = StagedRun(Settings(tolerance=tolerance, time_limit=time_limit, seed=seed))
-    inputs = constrain_inputs(load_inputs(model, target, alignment, chains, alphabet), fix, no_gaps, allowed)
-    inputs.model.require_letter_order()
+    analysis = prepare_analysis(locals(), temperature=temperature)
+    inputs = analysis.inputs
     assert inputs.target
     family = IdentityFamily(inputs.model, inputs.target.states, temperature, inputs.initial_states, device)
-    return stream_progress(run, _run_analysis(run, family, inputs))
+    return analysis.stream_progress(_run_analysis(analysis, family))
 
 
 @copy_parameters(iterate_distance_analysis)
@@ -97,8 +89,9 @@ def analyze_distance(*args: Any, **kwargs: Any) -> AnalysisResult:
     return cast(AnalysisResult, run_to_end(iterate_distance_analysis(*args, **kwargs)).result)
 
 
-def _run_analysis(run: StagedRun, family: IdentityFamily, inputs: RunInputs) -> Running[AnalysisResult]:
-    length, run.pending_stage_count = inputs.model.length, _EXPECTED_STAGE_COUNT
+def _run_analysis(analysis: Analysis, family: IdentityFamily) -> Running[AnalysisResult]:
+    run, length = analysis.run, analysis.inputs.model.length
+    run.pending_stage_count = _EXPECTED_STAGE_COUNT
     base = yield from run_anchor(run, family, 0.0, ())
     anchors = [base]
     for end_identity, sign in ((family.max_identity, 1), (family.min_identity, -1)):
@@ -109,17 +102,15 @@ def _run_analysis(run: StagedRun, family: IdentityFamily, inputs: RunInputs) -> 
     table = pd.DataFrame(rows, columns=COLUMNS["distance"])
     table["log_probability"] = table.log_probability.clip(upper=0)
     table["entropy_within"] = table.entropy_within.clip(lower=0)
-    min_distance, notes = length - family.max_identity, list(inputs.notes)
+    min_distance, notes = length - family.max_identity, []
     if min_distance:
-        notes.insert(
-            0, f"The smallest distance is {min_distance}, since so many of the target's letters are forbidden."
-        )
+        notes.append(f"The smallest distance is {min_distance}, since so many of the target's letters are forbidden.")
     blanks = [
         f"{column} could not be confirmed at d = {ranges}."
         for column in ("log_probability", "entropy_within")
         if (ranges := format_blank_ranges(table.distance, table[column].isna() & (table.distance >= min_distance)))
     ]
-    return create_result(run, length, {"distance": table}, ladder.checks, blanks, notes)
+    return analysis.create_result({"distance": table}, ladder.checks, blanks, notes)
 
 
 def _extend_anchors(

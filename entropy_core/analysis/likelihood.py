@@ -2,23 +2,28 @@
 
 import math
 import os
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
-from entropy_core.analysis.probabilities import load_model_and_result, log_probabilities
+from entropy_core.analysis.probabilities import add_default_alignment, load_model_and_result, log_probabilities
 from entropy_core.api import entropy
+from entropy_core.checks import Check
 from entropy_core.errors import InputError
 from entropy_core.families.neighbors import reweight_rows
 from entropy_core.families.training.settings import TRAINING_SAMPLER
+from entropy_core.formatting import join_text
 from entropy_core.io.alignments.letters import is_same_alphabet, recode_states
 from entropy_core.io.alignments.queries import SequenceSource, read_queries
 from entropy_core.io.inputs import AlignmentSource, ModelSource, load_inputs
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.equilibrium import advance_chains, create_driver
 from entropy_core.potts.model import PottsModel
+from entropy_core.provenance import Provenance, record_arrays, record_file
+from entropy_core.result import Estimate, MethodText, Result
 from entropy_core.sampling.results import Draws, EntropyResult
 from entropy_core.sampling.settings import Settings
 from entropy_core.streams import run_to_end
@@ -28,15 +33,29 @@ _SWEEPS_PER_READING = 8
 _MAX_READING_COUNT = 256
 
 
-class LikelihoodEstimate(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class LikelihoodEstimate(Result):
     """A value in nats with its standard error. It is NaN if a run failed its checks, and `notes` then say why."""
 
     value: float
     error: float
     notes: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    """Those of the runs that gave ln Z."""
+    provenance: Provenance = field(default_factory=Provenance)
 
-    def __repr__(self) -> str:
-        return "\n".join([format_estimate(self.value, self.error), *self.notes])
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.value, self.error)
+
+    def _list_report_lines(self, unit: str) -> list[str]:
+        return [format_estimate(self.value, self.error, unit), *self.notes]
+
+    def _describe_method(self) -> MethodText:
+        return MethodText(
+            "Log-probabilities were computed as ln P = −E/T − ln Z, with ln Z from Monte Carlo runs, and were averaged "
+            "over the sequences. The standard error includes that of ln Z."
+        )
 
 
 def compute_mean_log_likelihood(
@@ -79,15 +98,22 @@ def compute_mean_log_likelihood(
     if not len(queries.states):
         raise InputError(f"No sequence matches the model's alphabet {model.alphabet}.")
     rows = reweight_rows(queries.states, reweighting)
+    if result is None:
+        result, options = entropy(model, **add_default_alignment(options, queries._replace(states=rows.states))), {}
     table = log_probabilities(model, rows.states, result, **options)
+    record = record_file("sequences", alignment) or record_arrays("sequences", "sequences", queries.states)
+    provenance = Provenance(
+        (*result.provenance.inputs, record), {**result.provenance.settings, "reweighting": reweighting}
+    )
+    create_estimate = partial(LikelihoodEstimate, checks=result.checks, provenance=provenance)
     log_p = table["log_probability"].to_numpy()
     notes = [f"Skipped {len(queries.skip_reasons):,} unreadable sequences."] if queries.skip_reasons else []
     if forbidden_count := int(np.isinf(log_p).sum()):
-        return LikelihoodEstimate(-math.inf, 0.0, (*notes, f"The model forbids {forbidden_count:,} sequences."))
+        return create_estimate(-math.inf, 0.0, (*notes, f"The model forbids {forbidden_count:,} sequences."))
     mean, error = rows.estimate_mean(log_p)
     if math.isnan(error):
         notes.append("The sequences form one cluster, so the error is that of ln Z alone.")
-    return LikelihoodEstimate(mean, math.hypot(np.nan_to_num(error), table["error"].iloc[0]), tuple(notes))
+    return create_estimate(mean, math.hypot(np.nan_to_num(error), table["error"].iloc[0]), tuple(notes))
 
 
 def compute_kl_divergence(
@@ -128,27 +154,39 @@ def compute_kl_divergence(
     """
     settings = Settings(tolerance=tolerance, time_limit=time_limit, seed=seed)
     inputs = load_inputs(model, alignment=alignment, alphabet=alphabet)
-    other = _align_letters(load_inputs(other_model, alphabet=alphabet).model, inputs.model)
+    other_inputs = load_inputs(other_model, alphabet=alphabet)
+    other = _align_letters(other_inputs.model, inputs.model)
+    provenance = Provenance(
+        (*inputs.provenance.inputs, other_inputs.provenance.inputs[0]._replace(role="other_model")),
+        {"temperature": temperature, "tolerance": tolerance, "time_limit": time_limit, "seed": seed},
+    )
     if (other.forbidden & ~inputs.model.forbidden).any():
-        return LikelihoodEstimate(math.inf, 0.0, ("The second model forbids a state that the first allows.",))
+        return LikelihoodEstimate(
+            math.inf, 0.0, ("The second model forbids a state that the first allows.",), (), provenance
+        )
     options: dict[str, Any] = {"temperature": temperature, "tolerance": tolerance, "device": device}
     seeds = np.random.default_rng(settings.seed).integers(2**63, size=3).tolist()
     first = entropy(inputs.model, **inputs.sequence_arguments, **options, time_limit=time_limit / 3, seed=seeds[0])
     if not first.converged:
-        return LikelihoodEstimate(math.nan, math.nan, (f"First model: {first.verdict}",))
+        return LikelihoodEstimate(
+            math.nan, math.nan, (join_text(" ", ["First model:", first.verdict]),), first.checks, provenance
+        )
     # Wherever P has weight, Z_Q must include it.
     draws = cast(Draws, first.draws)
     starts = {"alignment": inputs.initial_states.get("alignment"), "chains": draws.states[-1]}
     second = entropy(other, **starts, **options, time_limit=time_limit / 3, seed=seeds[1])
+    checks = first.checks + second.checks
     if not second.converged:
-        return LikelihoodEstimate(math.nan, math.nan, (f"Second model: {second.verdict}",))
+        return LikelihoodEstimate(
+            math.nan, math.nan, (join_text(" ", ["Second model:", second.verdict]),), checks, provenance
+        )
 
     system = PottsChains(inputs.model, None, temperature, TRAINING_SAMPLER, device=device)
     mean, variance, covariance = _average_energy_difference(system, other, draws, replace(settings, seed=seeds[2]))
     # The same weights give the mean and ln Z_P, so their errors are correlated.
     covariance = min(covariance, math.sqrt(variance) * first.log_z_error)
     variance += first.log_z_error**2 + second.log_z_error**2 - 2 * covariance
-    return LikelihoodEstimate(mean + second.log_z - first.log_z, math.sqrt(variance))
+    return LikelihoodEstimate(mean + second.log_z - first.log_z, math.sqrt(variance), (), checks, provenance)
 
 
 def _align_letters(model: PottsModel, reference: PottsModel) -> PottsModel:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from entropy_core.api import entropy, entropy_run
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.io.alignments.letter_order import infer_letter_order
 from entropy_core.io.alignments.letters import recode_states
 from entropy_core.io.alignments.queries import QuerySequences, SequenceSource, read_queries
+from entropy_core.io.constraints import constrain_model
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.inputs import ModelSource, load_inputs
-from entropy_core.io.results import read_result
+from entropy_core.io.results.storage import read_result
 from entropy_core.potts.model import ALPHABETS, PottsModel
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
@@ -43,8 +44,8 @@ def log_probabilities(
     sequences : str, Path, Alignment, numpy.ndarray, iterable of str, or mapping of names to str
         A sequence file, sequences as text, or an (n, L) array of state indices.
     result : EntropyResult, str or Path, optional
-        A converged result for `model`, or its JSON file. It supplies ln Z and the temperature. By default `entropy` is
-        run, with `sequences` as its alignment unless one is given.
+        A converged result for `model`, or its JSON file. It supplies ln Z, the temperature and any constraints.
+        By default `entropy` is run, with `sequences` as its alignment unless one is given.
     alphabet : str, optional
         The alphabet of the model file, as in `read_model`. The default is that of `result`.
     **options
@@ -112,7 +113,9 @@ def load_model_and_result(
     if isinstance(result, str | os.PathLike):
         result = read_result(result)
     if not isinstance(result, EntropyResult):
-        raise InputError(f"The result must be an EntropyResult or its .json file, not {type(result).__name__}.")
+        raise create_parameter_error(
+            "result", f"must be an EntropyResult or its .json file, not {type(result).__name__}."
+        )
     model, stored_alphabet = None, result.inputs.get("alphabet")
     # Results of 0.1.0 do not record whether their order was assumed. An assumed one was a standard alphabet.
     letter_order = result.inputs.get("letter_order", "assumed" if stored_alphabet in ALPHABETS.values() else "known")
@@ -123,13 +126,13 @@ def load_model_and_result(
             if model and sorted(model.alphabet) == sorted(stored_alphabet or ""):
                 break
     model = model or load_inputs(source, alphabet=alphabet).model
-    _require_compatible_result(result, model)
+    _match_model(result, model)
     return model, result
 
 
 def build_probability_table(model: PottsModel, queries: QuerySequences, result: EntropyResult) -> pd.DataFrame:
     """Return the table that `log_probabilities` documents."""
-    _require_compatible_result(result, model)
+    model = _match_model(result, model)
     valid_rows = np.delete(np.arange(len(queries.names)), list(queries.skip_reasons))
     energies = np.full(len(queries.names), np.nan)
     if len(valid_rows):
@@ -168,9 +171,13 @@ def _require_normalized(log_p: np.ndarray, log_z_error: float) -> None:
         )
 
 
-def _require_compatible_result(result: EntropyResult, model: PottsModel) -> None:
+def _match_model(result: EntropyResult, model: PottsModel) -> PottsModel:
+    """Return the model that `result` normalises, which is `model` under the constraints of its run."""
     if "fingerprint" not in result.inputs:
         raise InputError("This result has no model fingerprint. Use a result that `entropy` returned.")
+    if result.inputs["fingerprint"] != model.fingerprint and "allowed_letters" in result.inputs:
+        with suppress(InputError):  # constraints that do not apply show that it is another model
+            model = constrain_model(model, allowed=result.inputs["allowed_letters"].split())
     if result.inputs["fingerprint"] != model.fingerprint:
         raise InputError(
             f"This result belongs to another model: the parameters of {format_excerpt(str(result.inputs.get('model')))}"
@@ -182,3 +189,4 @@ def _require_compatible_result(result: EntropyResult, model: PottsModel) -> None
         raise InputError(
             "This result is corrupt: log_z, log_z_error and temperature must be finite, and temperature > 0."
         )
+    return model

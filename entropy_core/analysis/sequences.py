@@ -12,7 +12,7 @@ from entropy_core.errors import require_integer
 from entropy_core.families.neighbors import reweight_rows
 from entropy_core.families.training.data import compute_data_moments
 from entropy_core.families.training.settings import TRAINING_SAMPLER
-from entropy_core.formatting import Message, convert_unit, join_text
+from entropy_core.formatting import Message, join_text
 from entropy_core.inference.diagnostics import compute_standard_error
 from entropy_core.io.alignments.writing import format_fasta
 from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
@@ -22,6 +22,8 @@ from entropy_core.potts.equilibrium import advance_chains, anneal_weighted_chain
 from entropy_core.potts.options import require_sampling
 from entropy_core.potts.statistics import Agreement, compare_moments, compute_moments, estimate_noise_fraction
 from entropy_core.progress import Phase, Progress, stream_result
+from entropy_core.provenance import Provenance
+from entropy_core.result import Estimate, MethodText, Result
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import Draws
@@ -36,8 +38,8 @@ _MIN_BATCH_EFFECTIVE_SIZE = 512
 _MIN_FINAL_SWEEP_COUNT = 16
 
 
-@dataclass(frozen=True, eq=False)
-class SampledSequences:
+@dataclass(frozen=True, eq=False, repr=False)
+class SampledSequences(Result):
     """Sequences drawn from a Potts model. If a check failed there are none, and `verdict` says why."""
 
     states: np.ndarray = field(repr=False)
@@ -51,10 +53,14 @@ class SampledSequences:
     agreement: Agreement | None = None
     """With the alignment, if one was given."""
     notes: tuple[str, ...] = ()
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
-    def converged(self) -> bool:
-        return all(check.passed for check in self.checks)
+    def estimate(self) -> Estimate:
+        """The mean energy."""
+        if len(self.energies) < 2:
+            return Estimate(float(self.energies[0]) if len(self.energies) else math.nan, math.nan)
+        return Estimate(float(self.energies.mean()), compute_standard_error(self.energies))
 
     @property
     def sequences(self) -> list[str]:
@@ -72,12 +78,12 @@ class SampledSequences:
         headers = (f"sample_{number} energy={energy:.6f}" for number, energy in enumerate(self.energies.tolist(), 1))
         return format_fasta(headers, self.states, self.alphabet)
 
-    def summary(self, unit: str = "nats") -> str:
-        """Return the report, in "nats" or "bits"."""
-        return convert_unit(join_text("\n", [self.verdict, *self.notes]), unit)
-
-    def __repr__(self) -> str:
-        return self.summary()
+    def _describe_method(self) -> MethodText:
+        return MethodText(
+            f"{len(self.states):,} sequences were drawn from the Potts model at T = {self.temperature:g}. Independent "
+            "chains were annealed {}, resampled by their importance weights, and swept again.",
+            ("Neal 2001",),
+        )
 
 
 class SamplingProgress(Progress[SampledSequences]):
@@ -162,10 +168,15 @@ def draw_sequences(*args: Any, **kwargs: Any) -> SampledSequences:
 def _draw_batches(driver: Driver, system: PottsChains, inputs: RunInputs, count: int) -> Running[SampledSequences]:
     model, batches = inputs.model, []
     context = model.alphabet, system.temperature, driver.settings.seed
+    provenance = inputs.create_provenance(
+        count=count, temperature=system.temperature, time_limit=driver.settings.time_limit, seed=driver.settings.seed
+    )
     for indices in np.array_split(np.arange(count), -(-count // _MAX_BATCH_SIZE)):
         annealing = yield from anneal_weighted_chains(driver, system, max(len(indices), _MIN_BATCH_EFFECTIVE_SIZE))
         if not annealing.converged:
-            return SampledSequences(np.empty((0, model.length), np.uint8), np.empty(0), *context, annealing.checks)
+            return SampledSequences(
+                np.empty((0, model.length), np.uint8), np.empty(0), *context, annealing.checks, provenance=provenance
+            )
         draws = cast(Draws, annealing.draws)
         states = resample_rows(draws.states[-1], draws.weights, len(indices), driver.rng)
         driver.start_phase(Phase.DECORRELATING, chain_count=len(states))
@@ -182,7 +193,7 @@ def _draw_batches(driver: Driver, system: PottsChains, inputs: RunInputs, count:
     if (alignment := inputs.initial_states.get("alignment")) is not None:
         agreement, comparison = _compare_with_alignment(states, alignment, model.states)
         notes.append(comparison)
-    return SampledSequences(states, energies, *context, annealing.checks, agreement, tuple(notes))
+    return SampledSequences(states, energies, *context, annealing.checks, agreement, tuple(notes), provenance)
 
 
 def _compare_with_alignment(states: np.ndarray, alignment: np.ndarray, state_count: int) -> tuple[Agreement, str]:

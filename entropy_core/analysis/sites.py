@@ -5,19 +5,18 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from entropy_core.analysis.map_result import AnalysisResult, AnalysisStream, create_result, stream_progress
-from entropy_core.analysis.map_tables import COLUMNS
+from entropy_core.analysis.result import AnalysisResult, AnalysisStream
+from entropy_core.analysis.running import Analysis, prepare_analysis
+from entropy_core.analysis.tables import COLUMNS
 from entropy_core.formatting import Message
 from entropy_core.inference.diagnostics import ROUNDING_ERROR
 from entropy_core.inference.reweighting import compute_replicate_means, split_into_populations, summarize_replicates
-from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
-from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
+from entropy_core.io.constraints import AllowedLetters, FixedLetters
+from entropy_core.io.inputs import AlignmentSource, ModelSource, TargetSource
 from entropy_core.methods.anneal.config import AnnealConfig
 from entropy_core.methods.anneal.run import run_annealing
-from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.conditionals import compute_conditionals, compute_site_entropies
-from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
 from entropy_core.progress import Phase
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import Draws
@@ -56,14 +55,11 @@ def iterate_site_analysis(
     ------
     AnalysisProgress
     """
-    require_sampling(temperature, DEFAULT_SAMPLER, device)
-    run = StagedRun(Settings(tolerance=tolerance, time_limit=time_limit, seed=seed))
-    inputs = constrain_inputs(load_inputs(model, target, alignment, chains, alphabet), fix, no_gaps, allowed)
-    if inputs.target:
-        inputs.model.require_letter_order()
+    analysis = prepare_analysis(locals(), temperature=temperature)
+    inputs = analysis.inputs
     target_states = inputs.target.states if inputs.target else None
     system = PottsChains(inputs.model, target_states, temperature, known_states=inputs.initial_states, device=device)
-    return stream_progress(run, _run_analysis(run, system, inputs))
+    return analysis.stream_progress(_run_analysis(analysis, system))
 
 
 @copy_parameters(iterate_site_analysis)
@@ -88,10 +84,10 @@ def analyze_sites(*args: Any, **kwargs: Any) -> AnalysisResult:
     return cast(AnalysisResult, run_to_end(iterate_site_analysis(*args, **kwargs)).result)
 
 
-def _run_analysis(run: StagedRun, system: PottsChains, inputs: RunInputs) -> Running[AnalysisResult]:
-    model, blanks = inputs.model, []
+def _run_analysis(analysis: Analysis, system: PottsChains) -> Running[AnalysisResult]:
+    inputs, model, blanks = analysis.inputs, system.model, []
     notes: list[str] = []
-    with run.start_stage(Phase.ANNEALING, system, 1.0) as driver:
+    with analysis.run.start_stage(Phase.ANNEALING, system, 1.0) as driver:
         result = yield from run_annealing(
             driver, system, AnnealConfig(min_effective_sample_size=_MIN_EFFECTIVE_SAMPLE_SIZE)
         )
@@ -117,7 +113,7 @@ def _run_analysis(run: StagedRun, system: PottsChains, inputs: RunInputs) -> Run
         conditionals = compute_conditionals(model, inputs.target.states[None], system.temperature)[0]
         table["context_entropy"], table["context_entropy_error"] = compute_site_entropies(conditionals), 0.0
         table["target_letter"] = list(model.decode(inputs.target.states))
-    return create_result(run, model.length, {"sites": table}, result.checks, blanks, [*notes, *inputs.notes])
+    return analysis.create_result({"sites": table}, result.checks, blanks, notes)
 
 
 def _estimate_entropies(system: PottsChains, draws: Draws) -> dict[str, np.ndarray]:

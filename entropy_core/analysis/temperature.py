@@ -7,23 +7,17 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from entropy_core.analysis.map_result import (
-    AnalysisResult,
-    AnalysisStream,
-    create_result,
-    format_blank_ranges,
-    stream_progress,
-)
-from entropy_core.analysis.map_tables import COLUMNS
+from entropy_core.analysis.result import AnalysisResult, AnalysisStream, format_blank_ranges
+from entropy_core.analysis.running import Analysis, prepare_analysis
+from entropy_core.analysis.tables import COLUMNS
 from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.formatting import Message
 from entropy_core.inference.reweighting import summarize_replicates
-from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
-from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
+from entropy_core.io.constraints import AllowedLetters, FixedLetters
+from entropy_core.io.inputs import AlignmentSource, ModelSource, TargetSource
 from entropy_core.methods.ladder.anchors import Anchor, measure_anchor, run_anchor
 from entropy_core.methods.ladder.intervals import ENTROPY_ERROR_FLOOR, VARIANCE_ERROR_FLOOR
 from entropy_core.methods.ladder.run import MAX_RESERVED_STAGES, Ladder, connect_anchors
-from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.potts.backends.packing import get_min_coupling
 from entropy_core.potts.families import TemperatureFamily
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
@@ -71,20 +65,17 @@ def iterate_temperature_analysis(
     values = _to_finite_array("temperatures", temperatures)
     if not len(values):
         raise InputError("Give at least one temperature.", "temperatures")
-    for temperature in values:
-        require_sampling(temperature, DEFAULT_SAMPLER, device)
+    for value in values:
+        require_sampling(value, DEFAULT_SAMPLER, device)
     thresholds = [("", energy) for energy in _to_finite_array("energies", energies)]
-    run = StagedRun(Settings(tolerance=tolerance, time_limit=time_limit, seed=seed))
-    unconstrained = load_inputs(model, target, alignment, chains, alphabet)
-    inputs = constrain_inputs(unconstrained, fix, no_gaps, allowed)
-    known_states = inputs.initial_states
+    analysis = prepare_analysis(locals(), temperatures=tuple(values.tolist()))
+    inputs, known_states = analysis.inputs, analysis.inputs.initial_states
     if inputs.target:
-        inputs.model.require_letter_order()
-        thresholds.insert(0, ("target", unconstrained.model.energies(inputs.target.states)[0]))
+        thresholds.insert(0, ("target", analysis.unconstrained_model.energies(inputs.target.states)[0]))
         known_states = known_states | {"target": inputs.target.states[None]}
     family = TemperatureFamily(inputs.model, known_states, device)
     family.create_system(1 / values[0])  # refuses a temperature that is too low, before any sampling
-    return stream_progress(run, _run_analysis(run, family, inputs, values, thresholds))
+    return analysis.stream_progress(_run_analysis(analysis, family, values, thresholds))
 
 
 @copy_parameters(iterate_temperature_analysis)
@@ -137,17 +128,14 @@ def _to_finite_array(name: str, values: float | Iterable[float]) -> np.ndarray:
 
 
 def _run_analysis(
-    run: StagedRun,
-    family: TemperatureFamily,
-    inputs: RunInputs,
-    temperatures: np.ndarray,
-    thresholds: list[tuple[str, float]],
+    analysis: Analysis, family: TemperatureFamily, temperatures: np.ndarray, thresholds: list[tuple[str, float]]
 ) -> Running[AnalysisResult]:
+    run = analysis.run
     thetas = [1 / temperature for temperature in reversed(choose_anchor_temperatures(temperatures))]
     run.pending_stage_count = 2 * len(thetas)
     run.reserved_stage_count = min(len(temperatures) - len(thetas), MAX_RESERVED_STAGES)
     anchors: list[Anchor] = []
-    if inputs.model.couplings.min() >= get_min_coupling(1.0):  # otherwise the sweeps clip the highest energies
+    if analysis.inputs.model.couplings.min() >= get_min_coupling(1.0):  # otherwise the sweeps clip the highest energies
         anchors.append((yield from measure_anchor(run, family, family.draw_uniform_populations(run.rng), 0, thetas[0])))
     for theta in thetas:
         anchors.append((yield from run_anchor(run, family, theta, anchors[-1:])))
@@ -168,7 +156,7 @@ def _run_analysis(
             Message("The entropy's error reaches {error:.2f nats}, which is above the tolerance.", error=max_error)
         )
     tables = {"temperature": table, "density_of_states": density, "sequence_counts": counts}
-    return create_result(run, inputs.model.length, tables, ladder.checks, blanks, [*notes, *inputs.notes])
+    return analysis.create_result(tables, ladder.checks, blanks, notes)
 
 
 def _estimate_thermodynamics(ladder: Ladder, temperature: float) -> tuple[float, ...]:

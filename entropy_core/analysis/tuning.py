@@ -100,7 +100,14 @@ def tune(
             **vars(run_settings),
         )
 
-    return cast(Tuning, run_to_end(run_tuning(replace(plan, exact_entropy=exact_entropy), start_run)).result)
+    tuning = cast(Tuning, run_to_end(run_tuning(replace(plan, exact_entropy=exact_entropy), start_run)).result)
+    if inputs is None:
+        return tuning
+    records = inputs.provenance.inputs  # the runs received objects, and so do not know the files
+    return replace(
+        tuning,
+        results=tuple(replace(run, provenance=replace(run.provenance, inputs=records)) for run in tuning.results),
+    )
 
 
 def plan_tuning(setting: str, values: Sequence[float] | None, repeats: int, settings: Settings) -> Tuning:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from entropy_core.checks import list_remedies
+from entropy_core.checks import Check, list_remedies
 from entropy_core.errors import require_choice
-from entropy_core.formatting import Message, convert_unit, join_text
+from entropy_core.formatting import Message, join_text
+from entropy_core.provenance import Provenance
+from entropy_core.result import Estimate, MethodText, Result
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
 from entropy_core.units import PER_NAT
@@ -45,7 +47,7 @@ class TuningPoint(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuning:
+class Tuning(Result):
     """The result of `tune`.
 
     Attributes
@@ -70,6 +72,38 @@ class Tuning:
     settings: Settings
     exact_entropy: float | None = None
     results: tuple[EntropyResult, ...] = ()
+
+    @property
+    def converged(self) -> bool:
+        """Whether there is a `best` value."""
+        return self.best is not None
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """Those of the runs at the best value, or else of all runs."""
+        best = self.best
+        runs = (run for run in self.results if not best or getattr(run.settings, self.setting) == best.value)
+        return tuple(check for run in runs for check in run.checks)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The mean entropy of the runs at the best value."""
+        best = self.best
+        return Estimate(best.entropy, best.error / math.sqrt(best.repeats)) if best else Estimate(math.nan, math.nan)
+
+    @property
+    def verdict(self) -> str:
+        return self.reason
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def provenance(self) -> Provenance:
+        first = self.results[0].provenance if self.results else Provenance()
+        settings = {**first.settings, **vars(self.settings), self.setting: self.values, "repeats": self.repeats}
+        return replace(first, settings=settings)
 
     @property
     def is_fixed_effort(self) -> bool:
@@ -133,12 +167,9 @@ class Tuning:
             columns={"value": self.setting}
         )
 
-    def summary(self, unit: str = "nats") -> str:
-        """Return `reason` in "nats" or "bits"."""
-        return convert_unit(self.reason, unit)
-
-    def __repr__(self) -> str:
-        return self.summary()
+    def _describe_method(self) -> MethodText:
+        text, citations = self.results[0]._describe_method() if self.results else ("", ())
+        return MethodText(f"The run was repeated with new seeds at each value of {self.setting}. {text}", citations)
 
     def _summarize_runs(self, value: float, runs: Sequence[EntropyResult]) -> TuningPoint:
         entropies, errors, costs = np.array(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -15,9 +16,20 @@ from entropy_core.cli.runs import run_with_progress_bar
 from entropy_core.cli.scan import ValueList
 
 if TYPE_CHECKING:
-    from entropy_core.analysis.map_result import AnalysisStream
+    from entropy_core.analysis.result import AnalysisStream
 
-_SHARED_OPTIONS = ("data", "path_chains", "alphabet", "fix", "no_gaps", "tolerance", "time_limit", "seed", "device")
+_SHARED_OPTIONS = (
+    "data",
+    "path_chains",
+    "alphabet",
+    "fix",
+    "no_gaps",
+    "tolerance",
+    "time_limit",
+    "seed",
+    "device",
+    "as_json",
+)
 
 
 def _create_options(*names: str) -> list[click.Parameter]:
@@ -39,6 +51,7 @@ def analyze() -> None:
 @analyze.command(params=_create_options())
 @click.option("-t", "--path_targetseq", metavar="FILE", help="Count the sequences up to this sequence's energy.")
 @click.option(
+    "-T",
     "--temperature",
     "temperatures",
     type=ValueList(click.FLOAT),
@@ -89,29 +102,28 @@ def _run_analysis(
     data: str | None,
     path_chains: str | None,
     output: str,
+    as_json: bool,
     **options: Any,
 ) -> None:
-    from entropy_core.analysis.map_tables import COLUMNS, TABLES, TEXT_COLUMNS
-    from entropy_core.io.guard import OutputFiles
-    from entropy_core.io.output_layouts import create_page_matcher, create_table_matcher
-    from entropy_core.io.tables.writing import format_csv
+    from entropy_core.analysis.files import AnalysisLayout, describe_analysis_files
+    from entropy_core.io.output_layouts import create_page_matcher
+    from entropy_core.io.results.storage import format_result
     from entropy_core.plotting.analysis import HTML_PREFIX, render_analysis_html
 
     def write_contents(files: dict[Path, BinaryIO]) -> None:
-        texts = *(format_csv(result.tables[name]) for name in TABLES[kind]), render_analysis_html(result)
-        for file, text in zip(files.values(), texts, strict=True):
-            file.write(text.encode())
+        AnalysisLayout().write_files(result, files)
+        list(files.values())[-1].write(render_analysis_html(result).encode())
 
-    matchers = {Path(output, f"{name}.csv"): create_table_matcher(COLUMNS[name], TEXT_COLUMNS) for name in TABLES[kind]}
-    matchers[Path(output, f"{kind}.html")] = create_page_matcher(HTML_PREFIX)
-    guard = reserve_output(OutputFiles(f"an analysis of {kind}", matchers))
+    result_files = describe_analysis_files(kind, output)
+    matchers = {**result_files.matchers, Path(output, f"{kind}.html"): create_page_matcher(HTML_PREFIX)}
+    guard = reserve_output(replace(result_files, matchers=matchers))
     snapshots = start_analysis(path_params, target=path_targetseq, alignment=data, chains=path_chains, **options)
     with closing(snapshots):
         result = run_with_progress_bar(snapshots)
     try:
         paths = guard.write(write_contents, result.completeness)
     finally:
-        click.echo(repr(result))
-    click.echo(f"Wrote {', '.join(map(str, paths))}")
+        click.echo(format_result(result) if as_json else repr(result))
+    click.echo(f"Wrote {', '.join(map(str, paths))}", err=as_json)
     if not result.converged:
         raise SystemExit(NOT_CONVERGED)

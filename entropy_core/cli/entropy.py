@@ -10,7 +10,13 @@ from click.core import ParameterSource
 
 from entropy_core.cli.fit import fit_and_save
 from entropy_core.cli.outputs import reserve_output
-from entropy_core.cli.runs import add_settings_options, exit_unless_converged, report_result, run_with_progress_bar
+from entropy_core.cli.runs import (
+    add_settings_options,
+    exit_unless_converged,
+    json_option,
+    report_result,
+    run_with_progress_bar,
+)
 from entropy_core.errors import InputError
 from entropy_core.methods.registry import METHODS
 from entropy_core.potts.options import DEFAULT_SAMPLER, DEVICES, SAMPLERS, require_sampling
@@ -50,13 +56,14 @@ def _join_values(context: click.Context, option: click.Parameter, values: tuple[
 @click.option("-l", "--label", default=_DEFAULT_LABEL)
 @click.option("--method", type=click.Choice(list(METHODS)), default="auto", help="auto: the θ path, or else annealing.")
 @add_settings_options
-@click.option("--temperature", type=float, default=1.0)
+@click.option("-T", "--temperature", type=float, default=1.0)
 @click.option("--alphabet", default="auto", help="auto, protein, rna, dna, or the letters.")
 @click.option("--fix", metavar="SITE=LETTER,...", multiple=True, callback=_join_values, help="Sites from 1: 5=C,14=G.")
 @click.option("--no_gaps", is_flag=True, help="Only sequences without a gap.")
 @click.option("--sampler", type=click.Choice(SAMPLERS), default=DEFAULT_SAMPLER)
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint that the same command left in DIRECTORY.")
 @click.option("--unit", type=click.Choice(list(PER_NAT)), default="nats", help="Of the report. Files are in nats.")
+@json_option
 @click.option("--device", metavar="|".join(DEVICES), default="auto", help="auto is the CPU; cuda needs the cuda extra.")
 @click.option("--dtype", default="float32", help="For adabmDCA's scripts: float32 or float64, with no effect.")
 @click.option("--strategy", default="mcmc", help="For adabmDCA's scripts: mcmc or ptt, with no effect.")
@@ -70,6 +77,7 @@ def entropy(
     label: str,
     resume: bool,
     unit: str,
+    as_json: bool,
     **options: Any,
 ) -> None:
     """The entropy of a Potts (DCA) model, with its error and checks. With -d and no -p, a model is fitted first."""
@@ -80,7 +88,8 @@ def entropy(
             raise InputError(f"--{name} must be {' or '.join(accepted)}, not {value!r}: {reason}.")
 
     from entropy_core.api import entropy_run
-    from entropy_core.io.results import describe_result_files
+    from entropy_core.io.results.entropy_layout import describe_result_files
+    from entropy_core.io.results.storage import format_result
 
     checkpoint = Path(output, f"{label}.checkpoint.npz")
     guard = reserve_output(describe_result_files(output, label, is_family=path_params is None), checkpoint)
@@ -93,7 +102,7 @@ def entropy(
         snapshots, fit_checkpoint = entropy_run(path_params, alignment=data, **options), None
     with closing(snapshots):
         result = run_with_progress_bar(snapshots)
-    report_result(result, result.summary(unit), guard)
+    report_result(result, format_result(result) if as_json else result.summary(unit), guard, paths_to_stderr=as_json)
     with suppress(OSError):
         checkpoint.unlink()
     exit_unless_converged(result)

@@ -1,6 +1,5 @@
 """`entropy-lab estimate`."""
 
-import json
 import math
 
 import click
@@ -60,7 +59,8 @@ def estimate(
     """
     from entropy_core.estimators.spectrum import parse_state_count
     from entropy_core.estimators.survey import estimate_all
-    from entropy_core.io.json_values import to_json_value
+    from entropy_core.io.results.estimate_layout import abbreviate_survey
+    from entropy_core.io.results.storage import format_result
     from entropy_core.io.tables.samples import read_samples
 
     if angles:
@@ -76,7 +76,7 @@ def estimate(
 
         frames = read_angles(files, angles, energy=energy_column, ignore=ignore_column, include=include_column)
         result = estimate_angle_entropy(frames)
-        click.echo(json.dumps(to_json_value(result.to_dict()), indent=2) if as_json else result.format_text(unit))
+        click.echo(format_result(result) if as_json else render_for_command(result.summary(unit)))
         raise SystemExit(0 if result.reliable else NOT_CONVERGED)
     if len(files) > 1 or include_column:
         raise InputError("Several files and --include-column need --angles.")
@@ -95,10 +95,6 @@ def estimate(
         independent=independent,
     )
     survey = estimate_all(sample, state_count, temperature, groups)
-    click.echo(
-        json.dumps(to_json_value(survey.to_dict()), indent=2)
-        if as_json
-        else render_for_command(survey.format_text(unit))
-    )
+    click.echo(format_result(abbreviate_survey(survey)) if as_json else render_for_command(survey.summary(unit)))
     if survey.best is None:
         raise SystemExit(NOT_CONVERGED)

@@ -50,8 +50,9 @@ def fit_and_save(
     data: str, output_directory: str, label: str | None, resume: bool, **options: Any
 ) -> tuple["FitResult", list["Path"], "Path"]:
     """Fit with a progress bar. Return the result, its files, and the checkpoint, which the caller may delete."""
-    from entropy_core.families.fit_files import describe_fit_files, get_fit_path, save_fit
+    from entropy_core.families.fit_files import describe_fit_files, get_fit_path
     from entropy_core.families.fitting import iterate_fit
+    from entropy_core.io.results.storage import save_result
 
     checkpoint = get_fit_path(output_directory, label, "fit.checkpoint.npz")
     guard = reserve_output(describe_fit_files(output_directory, label), checkpoint)
@@ -59,4 +60,4 @@ def fit_and_save(
         click.echo(f"There is no {checkpoint}, so the fit starts from the beginning.", err=True)
     with closing(iterate_fit(data, checkpoint=checkpoint, resume=resume, **options)) as snapshots:
         result = run_with_progress_bar(snapshots)
-    return result, save_fit(result, guard), checkpoint
+    return result, save_result(result, guard), checkpoint

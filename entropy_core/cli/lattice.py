@@ -101,8 +101,7 @@ def lattice(
         polymer.fold(target)
 
     from entropy_core.io.conformations import describe_conformation_file
-    from entropy_core.io.json_values import to_json_value
-    from entropy_core.io.results import describe_result_files, serialize_result
+    from entropy_core.io.results.entropy_layout import create_polymer_document, describe_result_files
     from entropy_core.lattice import report
     from entropy_core.lattice.conformations import require_sample_size
     from entropy_core.lattice.ensemble import enumeration
@@ -121,7 +120,7 @@ def lattice(
         if sample_guard:
             _write_samples(ensemble.sample(nsamples, energy, temperature, settings.seed), sample_guard)
         if not integrate:
-            click.echo(json.dumps(to_json_value(data)) if as_json else text)
+            click.echo(json.dumps(create_polymer_document(data)) if as_json else text)
             return
         sampler = sampler or "exact"
         result = run_with_progress_bar(integrate_polymer(ensemble, energy, temperature, settings, sampler, target))
@@ -132,7 +131,7 @@ def lattice(
         result, data = estimate.result, report.build_estimate_data(estimate)
         text = report.format_estimate_report(estimate, unit)
 
-    text = json.dumps(to_json_value(data) | {"integration": serialize_result(result)}) if as_json else text
+    text = json.dumps(create_polymer_document(data, result)) if as_json else text
     report_result(result, text, result_guard, paths_to_stderr=True)
     if sample_guard and not is_enumerated:
         if result.converged:

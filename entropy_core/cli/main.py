@@ -17,6 +17,12 @@ from entropy_core.cli.sample import sample
 from entropy_core.cli.scan import scan
 from entropy_core.cli.wording import render_for_command
 from entropy_core.errors import InputError
+from entropy_core.provenance import __version__
+
+
+def _normalize_token(token: str) -> str:
+    """Make --time_limit and --time-limit the same option."""
+    return token.replace("-", "_")
 
 
 class _ErrorReportingGroup(click.Group):
@@ -44,8 +50,15 @@ class _ErrorReportingGroup(click.Group):
         raise SystemExit(BAD_INPUT)
 
 
-@click.group(cls=_ErrorReportingGroup, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.version_option(package_name="entropy-lab")
+@click.group(
+    cls=_ErrorReportingGroup,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "token_normalize_func": _normalize_token,
+    },
+)
+@click.version_option(__version__)
 def main() -> None:
     """Entropy of Potts models, lattice polymers and samples, with error bars.
 

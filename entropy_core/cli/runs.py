@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from entropy_core.io.guard import OutputGuard
     from entropy_core.sampling.results import EntropyResult
 
-Result = TypeVar("Result", covariant=True)
+ResultT = TypeVar("ResultT", covariant=True)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, in place of the report.")
 
 
 def add_settings_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,7 +30,7 @@ def add_settings_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def run_with_progress_bar(snapshots: Iterator[Progress[Result]]) -> Result:
+def run_with_progress_bar(snapshots: Iterator[Progress[ResultT]]) -> ResultT:
     """Run to the end, with a progress bar on standard error."""
     from tqdm import tqdm
 
@@ -48,7 +50,7 @@ def report_result(
     result: "EntropyResult", report: str, guard: "OutputGuard | None", paths_to_stderr: bool = False
 ) -> None:
     """Save the result and then print `report`, so that a failure of either still leaves the other."""
-    from entropy_core.io.results import save_result
+    from entropy_core.io.results.storage import save_result
 
     try:
         paths = save_result(result, guard) if guard else []

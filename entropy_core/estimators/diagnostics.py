@@ -11,6 +11,7 @@ from entropy_core.estimators.result import MIN_COINCIDENCES, EnergyGroup
 from entropy_core.estimators.sample import Sample
 from entropy_core.estimators.spectrum import FrequencySpectrum
 from entropy_core.formatting import Message
+from entropy_core.provenance import Provenance, record_arrays
 
 DRIFT_FRACTION = 0.5
 """The drift is the estimate from all the data minus the estimate from this fraction."""
@@ -28,6 +29,7 @@ class SampleDiagnostics(TypedDict):
     samples: int
     coincidences: int
     problems: tuple[str, ...]
+    provenance: Provenance
 
 
 class UnresolvedGroups(NamedTuple):
@@ -54,7 +56,14 @@ def compute_diagnostics(
         )
     if estimator_problem and not problems:
         problems.append(estimator_problem)
-    return {"samples": sample_count, "coincidences": coincidence_count, "problems": tuple(problems)}
+    files = source.source.files if isinstance(source, Sample) else ()
+    provenance = Provenance(files or (record_arrays("samples", "frequency spectrum", *spectrum),))
+    return {
+        "samples": sample_count,
+        "coincidences": coincidence_count,
+        "problems": tuple(problems),
+        "provenance": provenance,
+    }
 
 
 def check_state_count(spectrum: FrequencySpectrum, k: int | None) -> str:

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 from entropy_core.estimators.result import EntropyInterval, SampleEstimate
 from entropy_core.estimators.sample import Sample
-from entropy_core.formatting import convert_unit, join_text
+from entropy_core.formatting import join_text
 
 
-def format_report(
+def list_report_lines(
     sample: Sample,
     estimates: Sequence[SampleEstimate],
     best: SampleEstimate | None,
     interval: EntropyInterval,
     notes: Sequence[str],
     unit: str,
-) -> str:
-    """Format a table of `estimates`, with each distinct problem or note as a footnote, and then the answer."""
+) -> list[str]:
+    """Return the lines of a table of `estimates`, with each problem or note as a footnote, and then the answer."""
     footnotes = list(dict.fromkeys(message for estimate in estimates for message in estimate.problems + estimate.notes))
     lines = [f"{sample}; coincidences: {sample.spectrum.coincidence_count:,}"]
     lines += [*filter(None, [sample.source.format_columns()]), ""]
@@ -30,4 +30,4 @@ def format_report(
         lines.append(f"Entropy: {best.format_value(unit)} ({best.name})")
     else:
         lines.append(f"No estimate is reliable. Entropy: {interval.format_value(unit)}")
-    return convert_unit(join_text("\n", lines), unit)
+    return lines

@@ -1,11 +1,16 @@
 """Result types of the estimators. Field names are keys of the JSON output."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from entropy_core.checks import Check, CheckKind
+from entropy_core.formatting import join_text
+from entropy_core.provenance import Provenance
+from entropy_core.result import NOT_STORED, Estimate, MethodText, Result
 from entropy_core.units import PER_NAT, format_estimate
 
 METHOD_NAMES = {
@@ -22,8 +27,30 @@ MIN_COINCIDENCES = 5
 """With fewer, the standard error exceeds 0.5 nats even for a uniform distribution."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class SampleEstimate:
+_GROUPING_METHOD = MethodText(
+    "the NSB estimator {} within intervals of energy {}",
+    ("Nemenman, Shafee and Bialek 2002", "Nemenman, Wall and Strauss 2015"),
+)
+_METHOD_TEXTS = {
+    "plug_in": MethodText("the plug-in estimator"),
+    "miller_madow": MethodText("the Miller–Madow estimator {}", ("Miller 1955",)),
+    "ma": MethodText("coincidence counting {}", ("Ma 1981",)),
+    "nsb": MethodText("the NSB estimator {}", ("Nemenman, Shafee and Bialek 2002",)),
+    "grouping": _GROUPING_METHOD,
+    "auto_grouping": _GROUPING_METHOD,
+    "known_energies": MethodText("the Boltzmann weights of the repeated states, at the stated temperature"),
+    "fitted_temperature": MethodText("the Boltzmann weights of the repeated states, at a fitted temperature"),
+}
+
+
+def convert_problems(problems: Iterable[str]) -> tuple[Check, ...]:
+    """Return a failed check for each of an estimate's `problems`, or one passed check if there are none."""
+    checks = tuple(Check(CheckKind.SAMPLE_RELIABILITY, False, details={"problem": problem}) for problem in problems)
+    return checks or (Check(CheckKind.SAMPLE_RELIABILITY, True),)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SampleEstimate(Result):
     """An entropy estimated from samples.
 
     Attributes
@@ -51,7 +78,21 @@ class SampleEstimate:
     coincidences: int
     problems: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    seconds: float | None = field(default=None, compare=False)
+    seconds: float | None = field(default=None, compare=False, metadata=NOT_STORED)
+    provenance: Provenance = field(default_factory=Provenance, compare=False)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The entropy, which unlike `entropy` is NaN unless it is reliable."""
+        return Estimate(self.entropy if self.reliable else math.nan, self.error)
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return convert_problems(self.problems)
+
+    @property
+    def verdict(self) -> str:
+        return join_text(" ", ["Not reliable.", *self.problems]) if self.problems else "The estimate passed its checks."
 
     @property
     def too_small(self) -> bool:
@@ -72,9 +113,13 @@ class SampleEstimate:
         """Format the estimate as ``entropy ± error unit``."""
         return format_estimate(self.entropy, self.error, unit) if math.isfinite(self.entropy) else "no estimate"
 
-    def __repr__(self) -> str:
+    def _list_report_lines(self, unit: str) -> list[str]:
         status = "" if self.reliable else ", not reliable"
-        return "\n  ".join([f"{self.name}: {self.format_value()}{status}", *self.problems, *self.notes])
+        return [join_text("\n  ", [f"{self.name}: {self.format_value(unit)}{status}", *self.problems, *self.notes])]
+
+    def _describe_method(self) -> MethodText:
+        text, citations = _METHOD_TEXTS[self.method]
+        return MethodText(f"The entropy was estimated from {self.samples:,} samples by {text}.", citations)
 
 
 class EntropyInterval(NamedTuple):

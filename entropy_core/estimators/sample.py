@@ -1,9 +1,9 @@
 """The input of the estimators: a count, and optionally an energy, for each distinct state."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.estimators.independence import find_thinning_stride
 from entropy_core.estimators.spectrum import CountsLike, FrequencySpectrum, to_integer_array
+from entropy_core.provenance import InputRecord, Provenance, record_arrays, record_file
 
 MAX_ENERGY = 1e100
 _BLOCK_SIZE = 2**16
@@ -32,16 +33,27 @@ class SampleSource:
         The number of possible states that a sequence file implies.
     is_family : bool
         Whether the file looks like an alignment of a natural family.
+    files : tuple of InputRecord
+        The name and checksum of each file.
     """
 
     roles: dict[str, str] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()
     k: int | None = field(default=None, repr=False)
     is_family: bool = False
+    files: tuple[InputRecord, ...] = field(default=(), repr=False, compare=False)
 
     def to_dict(self) -> dict[str, object]:
         """Return the `columns` of the JSON output."""
         return {"used": list(self.roles), "ignored": list(self.ignored), "roles": self.roles}
+
+    def add_files(self, paths: Iterable[object]) -> "SampleSource":
+        return replace(self, files=tuple(filter(None, (record_file("samples", path) for path in paths))))
+
+    def create_provenance(self, arrays: Iterable[np.ndarray | None], **settings: Any) -> Provenance:
+        """`arrays` identify samples that are not from a file."""
+        given_arrays = (array for array in arrays if array is not None)
+        return Provenance(self.files or (record_arrays("samples", "arrays", *given_arrays),), settings)
 
     def format_columns(self) -> str:
         """Name the columns used and ignored, or return an empty string if the sample is not from a file."""

@@ -3,21 +3,25 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
+from html import escape
 
+from entropy_core.checks import Check
 from entropy_core.errors import create_parameter_error
 from entropy_core.estimators.counting import ma, miller_madow, nsb, plug_in
 from entropy_core.estimators.grouping import auto_grouping, grouping
 from entropy_core.estimators.known_energies import known_energies
 from entropy_core.estimators.recommendation import Recommendation, explain_recommendation, recommend_estimate
-from entropy_core.estimators.report import format_report
-from entropy_core.estimators.result import AutoGroupingEstimate, EntropyInterval, SampleEstimate
+from entropy_core.estimators.report import list_report_lines
+from entropy_core.estimators.result import AutoGroupingEstimate, EntropyInterval, SampleEstimate, convert_problems
 from entropy_core.estimators.sample import Sample, require_sample
+from entropy_core.provenance import Provenance
+from entropy_core.result import Estimate, MethodText, Result
 
 
 @dataclass(frozen=True, repr=False)
-class Survey:
+class Survey(Result):
     """The result of `estimate_all`. Index it by an estimate's `method`, or by its `name` for a fixed M.
 
     Attributes
@@ -36,9 +40,28 @@ class Survey:
         The assumptions of `best`, or why there is none and what would narrow `interval`.
     """
 
+    layout = "entropy_core.io.results.estimate_layout:EstimateLayout"
+
     sample: Sample
     k: int | None
     _recommendation: Recommendation
+    provenance: Provenance = field(default_factory=Provenance, compare=False)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The entropy of `best`."""
+        return self.best.estimate if self.best else Estimate(math.nan, math.nan)
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """Those of `best`, or else the distinct problems of all estimates."""
+        return convert_problems(
+            dict.fromkeys(() if self.best else (text for item in self.estimates for text in item.problems))
+        )
+
+    @property
+    def verdict(self) -> str:
+        return f"{self.best.name} passed its checks." if self.best else "No estimate is reliable, only the interval."
 
     @property
     def estimates(self) -> tuple[SampleEstimate, ...]:
@@ -61,10 +84,21 @@ class Survey:
 
     def format_text(self, unit: str = "nats") -> str:
         """Format the estimates as a table in `unit`, with their problems and notes as footnotes."""
-        return format_report(self.sample, self.estimates, self.best, self.interval, self.notes, unit)
+        return self.summary(unit)
+
+    def _list_report_lines(self, unit: str) -> list[str]:
+        return list_report_lines(self.sample, self.estimates, self.best, self.interval, self.notes, unit)
+
+    def _describe_method(self) -> MethodText:
+        text, citations = self.best._describe_method() if self.best else ("No point estimate was reliable.", ())
+        interval_text = "A 95% interval for the entropy was computed from the counts alone, without a prior {}."
+        return MethodText(f"{interval_text} {text}", ("Valiant and Valiant 2013", *citations))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.summary())}</pre>"
 
     def to_dict(self) -> dict[str, object]:
-        """Return the record that `to_json_value` converts to the output of `entropy-lab estimate --json`."""
+        """Return the record that begins the output of `entropy-lab estimate --json`."""
         spectrum = self.sample.spectrum
         return {
             "schema_version": 1,
@@ -82,13 +116,10 @@ class Survey:
             "estimates": [_to_record(estimate) for estimate in self.estimates],
         }
 
-    def __repr__(self) -> str:
-        return self.format_text()
-
 
 def _to_record(estimate: SampleEstimate) -> dict[str, object]:
     # Omitting `seconds` makes the output deterministic.
-    keys = ["name", "reliable", "too_small", *(field.name for field in fields(estimate) if field.name != "seconds")]
+    keys = ["name", "reliable", "too_small", *(item.name for item in fields(estimate) if item.compare)]
     record = {key: getattr(estimate, key) for key in keys}
     if isinstance(estimate, AutoGroupingEstimate):
         record["steps"] = [_to_record(step) for step in estimate.steps]
@@ -125,11 +156,12 @@ def estimate_all(
     """
     require_sample(sample)
     k = sample.source.k if k is None else k
-    estimates = []
+    settings = {"ln_k": sample.spectrum.compute_log_k(k) if k else None, "temperature": temperature}
+    estimates, provenance = [], sample.source.create_provenance([sample.counts, sample.energies], **settings)
     for estimator in _select_estimators(sample, k, temperature, (groups,) if isinstance(groups, int) else groups):
         start_time = time.perf_counter()
-        estimates.append(replace(estimator(sample), seconds=time.perf_counter() - start_time))
-    return Survey(sample, k, recommend_estimate(sample, k, estimates))
+        estimates.append(replace(estimator(sample), seconds=time.perf_counter() - start_time, provenance=provenance))
+    return Survey(sample, k, recommend_estimate(sample, k, estimates), provenance)
 
 
 def _select_estimators(

@@ -9,6 +9,7 @@ from entropy_core.errors import create_parameter_error
 from entropy_core.families.training.results import FitResult
 from entropy_core.formatting import Message
 from entropy_core.progress import Phase
+from entropy_core.result import MethodText
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
@@ -34,6 +35,11 @@ class FamilyEntropyResult(EntropyResult):
     small_alignment_warning: str = ""
     """Why the model's entropy says little about the family's, if that is so. It is also among the `notes`."""
 
+    def _describe_method(self) -> MethodText:
+        text, citations = super()._describe_method()
+        fit_text = "A Potts model was fitted to the alignment by Boltzmann learning with persistent chains {}."
+        return MethodText(f"{fit_text} {text} The error excludes that of the fit.", ("Tieleman 2008", *citations))
+
 
 def iterate_family_entropy(fit: FitResult, **options: Any) -> Running[None]:
     """Run `estimate_family_entropy` as a generator, to watch or stop it.
@@ -55,7 +61,8 @@ def iterate_family_entropy(fit: FitResult, **options: Any) -> Running[None]:
         result = EntropyResult("anneal", Settings(), (), fit.model.length, temperature, {}, inputs=names)
         yield Snapshot(Phase.DONE, method="anneal", result=_add_fit(result, fit))
         return
-    for snapshot in entropy_run(fit.model, alignment=fit.alignment, **options):
+    # A fit that release 0.2.0 stored has no alignment.
+    for snapshot in entropy_run(fit.model, alignment=fit.alignment if len(fit.alignment) else fit.chains, **options):
         yield replace(snapshot, result=_add_fit(snapshot.result, fit)) if snapshot.result else snapshot
 
 
@@ -89,6 +96,14 @@ def _add_fit(result: EntropyResult, fit: FitResult) -> FamilyEntropyResult:
     values = {field.name: getattr(result, field.name) for field in fields(result)}
     fit_checks = tuple(replace(check, scope="Fit") for check in fit.checks)
     values |= {"checks": fit_checks + result.checks, "notes": (*notes, *result.notes)}
+    values["provenance"] = replace(
+        result.provenance,
+        inputs=(*fit.provenance.inputs, *(record for record in result.provenance.inputs if record.role != "alignment")),
+        settings={
+            **result.provenance.settings,
+            **{f"fit_{key}": item for key, item in fit.provenance.settings.items()},
+        },
+    )
     return FamilyEntropyResult(
         **values,
         effective_sequence_count=fit.effective_sequence_count,

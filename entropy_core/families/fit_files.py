@@ -2,24 +2,52 @@
 
 import json
 import re
-from dataclasses import fields
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from entropy_core.errors import InputError
 from entropy_core.families.training.results import FitResult
 from entropy_core.io.alignments.writing import format_fasta
 from entropy_core.io.guard import OutputFiles, OutputGuard, compute_digest
-from entropy_core.io.json_values import to_json_value
-from entropy_core.io.models.formats import write_model_content
+from entropy_core.io.models.formats import read_model, write_model_content
 from entropy_core.io.output_layouts import create_content_matcher
-from entropy_core.io.results import require_valid_label
+from entropy_core.io.results.encoding import decode_record
+from entropy_core.io.results.layout import ResultLayout, format_document, require_valid_label
+from entropy_core.io.results.storage import save_result
+from entropy_core.provenance import record_file
 
 _RESULT_TYPE = "entropy_lab_fit"
-_VERSION = 1
-_DERIVED_FIELDS = ("converged", "pearson", "verdict", "validation_cross_entropy", "validation_cross_entropy_error")
-_ARRAY_FIELDS = ("model", "chains", "alignment")
 _FILE_NAME_PATTERN = re.compile(r"(params\.dat\.gz|chains\.fasta|fit\.json)\Z")
+
+
+class FitLayout(ResultLayout):
+    def describe_files(self, result: FitResult, output_directory: str | Path, label: str | None) -> OutputFiles:
+        return describe_fit_files(output_directory, label)
+
+    def write_files(self, result: FitResult, files: dict[Path, BinaryIO]) -> None:
+        model_path, chain_path, report_path = files
+        write_model_content(result.model, files[model_path], model_path.suffix)
+        headers = (f"chain_{index}" for index in range(len(result.chains)))
+        files[chain_path].write(format_fasta(headers, result.chains, result.model.alphabet))
+        digests = {path.name: compute_digest(files[path]) for path in (model_path, chain_path)}
+        files[report_path].write(format_document(self.create_document(result) | {"sha256": digests}).encode())
+
+    def create_document(self, result: FitResult) -> dict[str, Any]:
+        document, model = super().create_document(result), result.model
+        names = {"sites": model.length, "alphabet": model.alphabet, "model_name": model.name}
+        return {"result_type": _RESULT_TYPE, **names, **document.pop("data"), **document}
+
+    def restore_result(self, data: dict[str, Any], path: Path) -> FitResult:
+        if "sha256" not in data:
+            raise InputError("This report of a fit has no model. Read the fit.json in the fit's output directory.")
+        model_path, chain_path = (path.with_name(Path(name).name) for name in data["sha256"])
+        for file_path, digest in zip((model_path, chain_path), data["sha256"].values(), strict=True):
+            if not (record := record_file("", file_path)) or record.checksum != f"sha256:{digest}":
+                raise InputError(f"This fit needs {file_path.name} beside it, which is missing or has changed.")
+        model = replace(read_model(model_path, data["alphabet"]), name=data["model_name"])
+        chains = model.as_states(chain_path.read_text().splitlines()[1::2])
+        return decode_record(FitResult, data, model=model, chains=chains)
 
 
 def get_fit_path(output_directory: str | Path, label: str | None, name: str) -> Path:
@@ -64,30 +92,7 @@ def write_fit(result: FitResult, output_directory: str | Path, label: str | None
         If one of the files exists and was not written by an earlier fit, such as a model from adabmDCA.
     """
     with OutputGuard(describe_fit_files(output_directory, label)) as guard:
-        return save_fit(result, guard)
-
-
-def save_fit(result: FitResult, guard: OutputGuard) -> list[Path]:
-    """Write a fit through a guard of `describe_fit_files`, and return the paths."""
-    return guard.write(partial(_write_contents, result), result.converged)
-
-
-def _write_contents(result: FitResult, files: dict[Path, BinaryIO]) -> None:
-    model_path, chain_path, report_path = files
-    write_model_content(result.model, files[model_path], model_path.suffix)
-    headers = (f"chain_{index}" for index in range(len(result.chains)))
-    files[chain_path].write(format_fasta(headers, result.chains, result.model.alphabet))
-    names = (*_DERIVED_FIELDS, *(field.name for field in fields(result) if field.name not in _ARRAY_FIELDS))
-    report = {
-        "result_type": _RESULT_TYPE,
-        "entropy_lab_version": _VERSION,
-        "unit": "nats",
-        "sites": result.model.length,
-        "alphabet": result.model.alphabet,
-        **{name: getattr(result, name) for name in names},
-        "sha256": {path.name: compute_digest(files[path]) for path in (model_path, chain_path)},
-    }
-    files[report_path].write(json.dumps(to_json_value(report), indent=1, allow_nan=False).encode() + b"\n")
+        return save_result(result, guard)
 
 
 def _matches_report_digest(path: Path) -> bool:

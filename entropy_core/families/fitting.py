@@ -21,6 +21,7 @@ from entropy_core.io.alignments.reading import read_alignment
 from entropy_core.io.files import strip_suffixes
 from entropy_core.potts.model import resolve_alphabet
 from entropy_core.potts.options import require_sampling
+from entropy_core.provenance import Provenance, record_arrays, record_file
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
 
@@ -62,8 +63,12 @@ def iterate_fit(
         **{key: value for key, value in vars(settings).items() if key != "time_limit"},
     }
     state = open_fit_checkpoint(Path(checkpoint), identity, name, resume) if checkpoint else None
+    record = record_file("alignment", alignment) or record_arrays("alignment", name, loaded.states)
+    provenance = Provenance((record,), vars(settings))
     snapshots = (
-        replace(snapshot, result=replace(snapshot.result, notes=snapshot.result.notes + loaded.notes))
+        replace(
+            snapshot, result=replace(snapshot.result, notes=snapshot.result.notes + loaded.notes, provenance=provenance)
+        )
         if snapshot.result
         else snapshot
         for snapshot in run_fit(loaded.states, loaded.alphabet, name, settings, device, state)

@@ -79,7 +79,14 @@ def constrain_inputs(inputs: RunInputs, fix: FixedLetters, no_gaps: bool, allowe
     model.require_letter_order()
     with attribute_errors("fix" if fix else "allowed" if allowed else "no_gaps"):
         model = restrict_states(model, mask, numbering.numbers)
-    return replace(inputs, model=model, notes=(f"Constraints: {', '.join(descriptions)}.", *inputs.notes))
+    description, alphabet = ", ".join(descriptions), np.array(list(model.alphabet))
+    return replace(
+        inputs,
+        model=model,
+        notes=(f"Constraints: {description}.", *inputs.notes),
+        provenance=replace(inputs.provenance, settings={"constraints": description}),
+        allowed_letters=" ".join("".join(alphabet[row]) for row in mask),
+    )
 
 
 def _iterate_assignments(name: str, value: object, numbering: SiteNumbering) -> Iterator[tuple[int, str]]:

@@ -1,10 +1,9 @@
 """Loading of a model with its target, alignment and saved chains, each given as a path or as an object."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,6 +19,7 @@ from entropy_core.io.models.adabmdca import find_directory_files
 from entropy_core.io.models.formats import read_model
 from entropy_core.io.numbering import SiteNumbering
 from entropy_core.potts.model import PottsModel
+from entropy_core.provenance import InputRecord, Provenance, compute_fingerprint, record_arrays, record_file
 
 ModelSource: TypeAlias = PottsModel | str | Path
 TargetSource: TypeAlias = Target | str | Path | ArrayLike | None
@@ -37,6 +37,10 @@ class RunInputs:
     notes: tuple[str, ...]
     sequence_arguments: dict[str, Any]
     """The `alignment` and `chains` keywords that give `entropy_run` these initial states and notes."""
+    provenance: Provenance
+    """The record of each input. Its settings are the constraints."""
+    allowed_letters: str = ""
+    """Under constraints, the letters that each site allows, with a space between sites."""
 
     @property
     def numbering(self) -> SiteNumbering:
@@ -48,14 +52,18 @@ class RunInputs:
         metadata = self.model.metadata
         names = {"model": self.model.name, "alphabet": self.model.alphabet, "source": metadata.source}
         names["letter_order"] = "assumed" if metadata.is_order_assumed else "known"
+        names |= {"allowed_letters": self.allowed_letters} if self.allowed_letters else {}
         return names | ({"target": self.target.name, "target_sequence": self.target.sequence} if self.target else {})
 
     @property
     def fingerprints(self) -> dict[str, str]:
         """A content hash of each input, which identifies a checkpoint or a cached result."""
         sequences = self.initial_states | ({"target": self.target.states} if self.target else {})
-        digests = {name: hashlib.sha256(states.tobytes()).hexdigest()[:16] for name, states in sequences.items()}
+        digests = {name: compute_fingerprint(states) for name, states in sequences.items()}
         return {"model": self.model.fingerprint, **digests}
+
+    def create_provenance(self, **settings: Any) -> Provenance:
+        return replace(self.provenance, settings={**settings, **self.provenance.settings})
 
 
 def load_inputs(
@@ -69,9 +77,11 @@ def load_inputs(
 
     If the model's file stores no letter order, the sequences decide it, and the returned model has that alphabet.
     """
+    paths = {"model": None, "alignment": alignment, "chains": chains}
     if isinstance(model, str | os.PathLike):
         with attribute_errors("model"):
             model = read_model(model, alphabet)
+        paths["model"] = model.metadata.source
     if not isinstance(model, PottsModel):
         raise InputError(f"The model must be a PottsModel or a path, not {type(model).__name__}.")
     sources: dict[str, Any] = {"alignment": alignment, "chains": chains, "target": target}
@@ -109,7 +119,15 @@ def load_inputs(
             rows = rows.initial_states
         if rows is not None:
             initial_states[name] = model.as_states(rows)
-    return RunInputs(model, loaded_target, initial_states, tuple(notes), sources)
+    records = [record_file("model", paths["model"]) or InputRecord("model", model.name, f"values:{model.fingerprint}")]
+    if loaded_target:
+        records.append(
+            record_file("target", target) or record_arrays("target", loaded_target.name, loaded_target.states)
+        )
+    for name, states in initial_states.items():
+        role = "chains" if name == "saved" else name
+        records.append(record_file(role, paths[role]) or record_arrays(role, f"{len(states):,} sequences", states))
+    return RunInputs(model, loaded_target, initial_states, tuple(notes), sources, Provenance(tuple(records)))
 
 
 def list_input_files(sources: Iterable[object]) -> list[Path]:

@@ -41,10 +41,10 @@ _DEFAULT_SETTINGS = Settings()
 _ABOVE_TOLERANCE_NOTE = "The error is above the tolerance of {tolerance:.3g nats}: the limits did not allow more."
 _AGREEMENT_NOTE = "Two independent methods agree: chain growth gives {first:nats}, and the θ path {second:nats}."
 
-Result = TypeVar("Result", covariant=True)
+ResultT = TypeVar("ResultT", covariant=True)
 
 
-class MonteCarloProgress(Progress[Result]):
+class MonteCarloProgress(Progress[ResultT]):
     """The `Progress` that `estimation` and `PolymerEstimate.iterate_sampling` yield."""
 
 

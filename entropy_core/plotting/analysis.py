@@ -19,7 +19,7 @@ from entropy_core.units import PER_NAT
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-    from entropy_core.analysis.map_result import AnalysisResult
+    from entropy_core.analysis.result import AnalysisResult
 
 HTML_PREFIX = '<!DOCTYPE html>\n<meta charset="utf-8">\n<title>Entropy Lab analysis</title>\n'
 

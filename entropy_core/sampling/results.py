@@ -2,17 +2,31 @@
 
 import math
 from dataclasses import dataclass, field
-from html import escape
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from entropy_core.checks import Check, describe_failures
-from entropy_core.formatting import convert_unit, join_text
+from entropy_core.checks import Check
+from entropy_core.provenance import Provenance
+from entropy_core.result import NOT_STORED, Estimate, MethodText, Result
 from entropy_core.sampling.settings import Settings
 from entropy_core.units import PER_NAT, format_count, format_estimate
 
 METHOD_NAMES = {"theta": "thermodynamic integration (θ path)", "anneal": "annealing", "growth": "chain growth"}
+_METHOD_TEXTS = {
+    "theta": MethodText(
+        "ln Z was obtained by thermodynamic integration over a bias θ toward a target {}. Chains ran in both "
+        "directions, and their work {} was combined by the acceptance ratio {}.",
+        ("Rosset et al. 2025", "Crooks 1999", "Bennett 1976"),
+    ),
+    "anneal": MethodText(
+        "ln Z and ⟨E⟩ were obtained by annealed importance sampling {} in independent replicates.", ("Neal 2001",)
+    ),
+    "growth": MethodText(
+        "The density of states was estimated by chain growth with resampling {}, in independent populations.",
+        ("Fearnhead and Clifford 2003",),
+    ),
+}
 ERROR_PARTS = {
     "mean_energy": ("mean energy", "raise nsweeps_zero or nchains"),
     "target_fraction": ("target fraction", "raise nsweeps_theta or theta_max"),
@@ -76,13 +90,19 @@ class PathCurves:
     """The same sum for each reverse chain. The two distributions cross at the integral."""
 
 
-@dataclass(frozen=True, eq=False)
-class EntropyResult:
+@dataclass(frozen=True, eq=False, repr=False)
+class EntropyResult(Result):
     """The entropy of a model, with its error, its checks and the settings that reproduce it.
 
     Entropies, free energies and errors are in nats, and an error is one standard error. `entropy` is NaN unless
     every check passed.
     """
+
+    layout = "entropy_core.io.results.entropy_layout:EntropyLayout"
+    derived_keys: ClassVar[tuple[str, ...]] = (
+        *("entropy", "entropy_error", "unconfirmed_entropy", "free_energy"),
+        *("mean_energy", "mean_energy_error", "theta_max"),
+    )
 
     method: str
     settings: Settings
@@ -110,8 +130,7 @@ class EntropyResult:
     constraint_log_probability: float = math.nan
     """ln of the probability that the unconstrained model satisfies the constraints. NaN without constraints."""
     constraint_log_probability_error: float = math.nan
-    draws: Draws | None = None
-    """Not saved with the result."""
+    draws: Draws | None = field(default=None, metadata=NOT_STORED)
 
     search: tuple[SearchStep, ...] = ()
     target_fraction: float = math.nan
@@ -124,10 +143,12 @@ class EntropyResult:
     subfamily_shares: tuple[float, ...] = ()
     replaced_attempt: "EntropyResult | None" = None
     """The θ path that failed a check, if annealing replaced it."""
+    provenance: Provenance = field(default_factory=Provenance, kw_only=True)
 
     @property
-    def converged(self) -> bool:
-        return all(check.passed for check in self.checks)
+    def estimate(self) -> Estimate:
+        """The entropy."""
+        return Estimate(self.entropy, self.entropy_error)
 
     @property
     def entropy(self) -> float:
@@ -144,6 +165,11 @@ class EntropyResult:
         return math.hypot(*self.error_parts.values()) if self.error_parts else math.nan
 
     @property
+    def free_energy(self) -> float:
+        """−ln Z."""
+        return -self.log_z
+
+    @property
     def mean_energy(self) -> float:
         return self.reduced_energy * self.temperature
 
@@ -155,14 +181,15 @@ class EntropyResult:
     def theta_max(self) -> float:
         return self.search[-1].theta if self.search else math.nan
 
-    @property
-    def verdict(self) -> str:
-        if self.converged:
-            return f"Converged: all {len(self.checks)} checks passed."
-        return join_text(" ", ["Not converged.", *describe_failures(self.checks)])
+    def _describe_method(self) -> MethodText:
+        text, citations = _METHOD_TEXTS[self.method]
+        checks = f"Errors are one standard error, and {len(self.checks)} convergence checks were applied."
+        return MethodText(
+            f"The entropy S = ⟨E⟩/T + ln Z was computed at T = {self.temperature:g}. {text} {checks}", citations
+        )
 
-    def summary(self, unit: str = "nats") -> str:
-        """Return the report, in "nats" or "bits". A run that did not converge shows no entropy."""
+    def _list_report_lines(self, unit: str) -> list[str]:
+        """A run that did not converge shows no entropy."""
         lines = [f"Method: {METHOD_NAMES[self.method]}, {self.seconds:.1f} s", self.verdict]
         if self.converged:
             error = self.entropy_error
@@ -182,11 +209,4 @@ class EntropyResult:
             if self.path:
                 plain = format_estimate(self.trapezoid_entropy, self.trapezoid_error, unit)
                 lines.append(f"For comparison, the plain trapezoid with no correction for hysteresis: {plain}")
-        return convert_unit(join_text("\n", [*lines, *self.notes]), unit)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        headline, *lines = map(escape, self.summary().split("\n"))
-        return f"<p><b>{headline}</b><br>{'<br>'.join(lines)}</p>"
+        return [*lines, *self.notes]

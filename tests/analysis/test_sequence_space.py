@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import entropy_core as ec
-from entropy_core.analysis.map_result import format_blank_ranges
+from entropy_core.analysis.result import format_blank_ranges
 from entropy_core.analysis.temperature import choose_anchor_temperatures
 from entropy_core.cli.main import main
 from entropy_core.potts import examples

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from entropy_core import InputError, entropy, example, read_result, write_model, write_result
 from entropy_core.cli.main import main
-from entropy_core.io import atomic, checkpoints, results
+from entropy_core.io import atomic, checkpoints
 from entropy_core.io.locks import lock_file
 
 SMALL = example("small")
@@ -98,7 +98,7 @@ def test_result_is_printed_when_saving_fails(monkeypatch):
     def fail_to_save(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(results, "save_result", fail_to_save)
+    monkeypatch.setattr("entropy_core.io.results.storage.save_result", fail_to_save)
     outcome = run_command()
     assert (outcome.exit_code, "Entropy:" in outcome.stdout, "No space" in outcome.stderr) == (2, True, True)
 

@@ -9,7 +9,8 @@ from click.testing import CliRunner
 
 from entropy_core import generate_family, read_alignment, read_model, read_result
 from entropy_core.cli.main import main
-from entropy_core.io import checkpoints, fit_checkpoints
+from entropy_core.families.training import checkpoints as fit_checkpoints
+from entropy_core.io import checkpoints
 from entropy_core.io.alignments.writing import format_fasta
 
 

@@ -72,7 +72,7 @@ def test_model_files_are_sorted_naturally_and_read_once(monkeypatch):
     table = scan(sorted(paths), alignment="family.fasta", temperature=[1, 2], output="out")
     assert sorted(read_paths) == sorted([*paths, "family.fasta"])
     assert table["model"].tolist()[::2] == paths
-    assert table["notes"].str.contains("Skipped 1 alignment").all()
+    assert table["notes"].str.contains("1 alignment sequences").all()
     expected = [item.entropy(temperature) for item in SOLVABLES for temperature in (1, 2)]
     assert (abs(table["entropy"] - expected) < 4 * table["error"]).all()
     assert [read_result(file).entropy for file in table["result_file"]] == table["entropy"].tolist()

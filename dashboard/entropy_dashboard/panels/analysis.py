@@ -32,7 +32,7 @@ from entropy_dashboard.widgets.download import DownloadButton
 from entropy_dashboard.widgets.plot import PlotWidget
 
 if TYPE_CHECKING:
-    from entropy_core.analysis.map_result import AnalysisResult
+    from entropy_core.analysis.result import AnalysisResult
 
 _QUESTIONS = {
     "temperature": "Where does the model gain its entropy as T rises, and how many sequences lie below an energy?",

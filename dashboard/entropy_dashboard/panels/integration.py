@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from entropy_core.errors import InputError
-from entropy_core.io.results import format_result_files
+from entropy_core.io.results.entropy_layout import format_result_files
 from entropy_core.progress import Working
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.results import EntropyResult, PathCurves

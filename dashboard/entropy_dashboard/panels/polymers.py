@@ -10,8 +10,7 @@ import numpy as np
 from entropy_core.errors import require_positive
 from entropy_core.formatting import render_text
 from entropy_core.io.conformations import write_conformation_rows
-from entropy_core.io.json_values import to_json_value
-from entropy_core.io.results import serialize_result
+from entropy_core.io.results.entropy_layout import create_polymer_document
 from entropy_core.lattice.ensemble import Ensemble
 from entropy_core.lattice.monte_carlo import PolymerEstimate
 from entropy_core.lattice.polymer import Polymer
@@ -147,10 +146,10 @@ class PolymerPanel(Panel):
     def _format_report(self) -> str:
         view, solution = self.view, self.view.solution
         if isinstance(solution, Ensemble):
-            report = build_report_data(solution, view.spec.energy, view.temperature)
+            report = create_polymer_document(build_report_data(solution, view.spec.energy, view.temperature))
         else:
-            report = build_estimate_data(solution) | {"integration": serialize_result(solution.result)}
-        return json.dumps(to_json_value(report)) + "\n"
+            report = create_polymer_document(build_estimate_data(solution), solution.result)
+        return json.dumps(report) + "\n"
 
     def _format_samples(self) -> str:
         view, buffer = self.view, io.BytesIO()

@@ -1,6 +1,5 @@
 """The samples panel: entropy estimates from a user's samples, updated on every change."""
 
-import json
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,7 +9,7 @@ from entropy_core.estimators.angles.result import AngleEntropy
 from entropy_core.estimators.result import AutoGroupingEstimate
 from entropy_core.estimators.sample import Sample
 from entropy_core.estimators.survey import Survey
-from entropy_core.io.json_values import to_json_value
+from entropy_core.io.results.storage import format_result
 from entropy_core.plotting.angles import plot_angle_densities, plot_autocorrelations, plot_entropy_parts
 from entropy_core.plotting.estimates import EstimateEntry, plot_drift, plot_estimates, plot_group_count_selection
 from entropy_core.plotting.style import Figure, build_placeholder_figure
@@ -103,9 +102,7 @@ class SamplesPanel(Panel):
         bind_parameters({"independent": self.order, "layout": self.row_layout, "read_angles": self.row_layout})
         self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
         self._card, self._table = create_html("el-result"), create_html("el-card el-survey")
-        self._download = DownloadButton(
-            "estimates.json", lambda: json.dumps(to_json_value(self._get_result().to_dict()), indent=2) + "\n"
-        )
+        self._download = DownloadButton("estimates.json", lambda: format_result(self._get_result()) + "\n")
         self.explanation.value = escape_text(_EXPLANATION)
         primary_controls = [self.file, self.k, self.temperature, self.row_layout, self.order]
         column_controls = [self.angle_columns, *self.columns.values(), self.ignored_columns]

@@ -11,7 +11,7 @@ from entropy_dashboard.tasks.runs import RunRequest
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_script
 
 if TYPE_CHECKING:
-    from entropy_core.analysis.map_result import AnalysisResult
+    from entropy_core.analysis.result import AnalysisResult
 
 _GENERATOR_NAMES = {
     "temperature": "iterate_temperature_analysis",

@@ -121,6 +121,7 @@ def estimate_angle_entropy(frames: AngleFrames, seed: int = 0) -> AngleEntropy:
         problems=tuple(problems),
         notes=(*[messages.FRAMES_THINNED.format(stride=stride)] * (stride > 1), messages.ASSUMPTIONS),
         source=frames.source,
+        provenance=frames.source.create_provenance([frames.angles, frames.energies]),
     )
     if frames.energies is None:
         return result

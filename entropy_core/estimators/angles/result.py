@@ -2,19 +2,22 @@
 
 import math
 from dataclasses import dataclass, field, fields
+from html import escape
 
 import numpy as np
 from scipy.constants import gas_constant
 
+from entropy_core.checks import Check
 from entropy_core.estimators.angles.basins import AngleBasins
-from entropy_core.estimators.result import EntropyInterval
+from entropy_core.estimators.result import EntropyInterval, convert_problems
 from entropy_core.estimators.sample import SampleSource
-from entropy_core.formatting import render_text
+from entropy_core.provenance import Provenance
+from entropy_core.result import Estimate, MethodText, Result
 from entropy_core.units import PER_NAT, format_estimate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class AngleEntropy:
+class AngleEntropy(Result):
     """The differential entropy of torsion angles in radians, in nats. Each error is one standard error.
 
     Attributes
@@ -50,6 +53,8 @@ class AngleEntropy:
         The columns used and ignored.
     """
 
+    layout = "entropy_core.io.results.estimate_layout:EstimateLayout"
+
     entropy: float | None
     error: float | None
     upper_bound: float | None
@@ -74,6 +79,16 @@ class AngleEntropy:
     problems: tuple[str, ...]
     notes: tuple[str, ...]
     source: SampleSource = field(default_factory=SampleSource)
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The entropy."""
+        return Estimate(math.nan, math.nan) if self.entropy is None else Estimate(self.entropy, self.error)
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return convert_problems(self.problems)
 
     @property
     def reliable(self) -> bool:
@@ -105,8 +120,9 @@ class AngleEntropy:
             return "unknown"
         return f"at most {math.ceil(100 * scale * self.upper_bound) / 100:.2f} {unit}"
 
-    def format_verdict(self) -> str:
-        """Say whether the value is an estimate or a bound."""
+    @property
+    def verdict(self) -> str:
+        """Whether the value is an estimate or a bound."""
         if self.reliable:
             return "The estimate passed its checks."
         return "No estimate is reliable" + ("." if self.upper_bound is None else ", only an upper bound.")
@@ -146,6 +162,9 @@ class AngleEntropy:
 
     def format_text(self, unit: str = "nats") -> str:
         """Format the report in `unit`."""
+        return self.summary(unit)
+
+    def _list_report_lines(self, unit: str) -> list[str]:
         lines = [
             f"{self.frames:,} frames of {len(self.angles)} angles; independent frames: {self.independent_frames:,}"
         ]
@@ -153,21 +172,30 @@ class AngleEntropy:
         for name, entropy, overlap, basins in [("Angle", "Entropy", "Overlap", "Basins"), *self.list_angle_rows(unit)]:
             lines.append(f"{repr(name)[1:-1]:<14}{entropy:>12}{overlap:>9}  {basins}")
         lines += ["", *(f"{label:<28}{value}" for label, value in self.list_parts(unit)), ""]
-        lines += [render_text(message, unit) for message in self.notes + self.problems]
+        lines += self.notes + self.problems
         answer = f"Entropy: {self.format_value(unit)}"
         if self.upper_bound is not None:
             answer += (" = " if self.reliable else ", or ") + self.format_molar_value()
-        return "\n".join([*lines, answer if self.reliable else f"{self.format_verdict()} {answer}"])
+        return [*lines, answer if self.reliable else f"{self.verdict} {answer}"]
+
+    def _describe_method(self) -> MethodText:
+        return MethodText(
+            f"The differential entropy of {len(self.angles)} torsion angles, in radians, was estimated from "
+            f"{self.independent_frames:,} independent frames. Each angle was divided into basins. The entropy of the "
+            "joint basin states was added to that within basins, from which the dependence between angles was "
+            "subtracted, using trees of pairwise dependence {}.",
+            ("Chow and Liu 1968",),
+        )
 
     def to_dict(self) -> dict[str, object]:
-        """Return the record that `to_json_value` converts to the output of `entropy-lab estimate --angles --json`."""
+        """Return the record that begins the output of `entropy-lab estimate --angles --json`."""
         keys = ["reliable", "molar_entropy", "molar_error", *(item.name for item in fields(self))]
-        record = {key: getattr(self, key) for key in keys if key not in ("source", "autocorrelations")}
+        record = {key: getattr(self, key) for key in keys if key not in ("source", "autocorrelations", "provenance")}
         record["interval"], record["basin_interval"] = list(self.interval or (None, None)), list(self.basin_interval)
         record["angles"] = [
             {key: getattr(item, key) for key in item._fields if key != "density"} for item in self.angles
         ]
         return {"schema_version": 1, "unit": "nats", **record, "columns": self.source.to_dict()}
 
-    def __repr__(self) -> str:
-        return self.format_text()
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.summary())}</pre>"

@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass, field
-from html import escape
 from typing import NamedTuple
 
 import numpy as np
 
 from entropy_core.checks import Check, describe_failures
 from entropy_core.families.training.settings import FitSettings
-from entropy_core.formatting import Message, convert_unit, join_text
+from entropy_core.formatting import Message, join_text
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.statistics import Agreement
 from entropy_core.progress import Progress
+from entropy_core.provenance import Provenance
+from entropy_core.result import NOT_STORED, Estimate, MethodText, Result
 
 
 class EpochRecord(NamedTuple):
@@ -43,15 +44,18 @@ class TrainingState(NamedTuple):
     best_step_count: int
 
 
-@dataclass(frozen=True, eq=False)
-class FitResult:
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult(Result):
     """A fitted model, its checks, and the settings that reproduce it.
 
     Entropies are in nats, and an error is one standard error. The model is the best one found, converged or not.
     """
 
-    model: PottsModel
-    chains: np.ndarray
+    layout = "entropy_core.families.fit_files:FitLayout"
+    derived_keys = ("pearson", "validation_cross_entropy", "validation_cross_entropy_error")
+
+    model: PottsModel = field(metadata=NOT_STORED)
+    chains: np.ndarray = field(metadata=NOT_STORED)
     """(n, L) fresh chains of `model`, on which `agreement` was measured."""
     alignment: np.ndarray
     """(n, L) rows of the alignment, without duplicates."""
@@ -74,10 +78,12 @@ class FitResult:
     history: tuple[EpochRecord, ...]
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
+    provenance: Provenance = field(default_factory=Provenance, kw_only=True)
 
     @property
-    def converged(self) -> bool:
-        return all(check.passed for check in self.checks)
+    def estimate(self) -> Estimate:
+        """The cross-entropy of the held-out rows."""
+        return Estimate(self.validation_cross_entropy, self.validation_cross_entropy_error)
 
     @property
     def pearson(self) -> float:
@@ -116,17 +122,18 @@ class FitResult:
             lines.append(Message(template, count=self.held_out_cluster_count, estimate=estimate))
         return lines
 
-    def summary(self, unit: str = "nats") -> str:
-        """Return the report, in "nats" or "bits"."""
+    def _list_report_lines(self, unit: str) -> list[str]:
         cost = f"Fit: {self.step_count:,} gradient steps, {self.seconds:.1f} s"
-        return convert_unit(join_text("\n", [self.verdict, *self.describe_alignment(), cost, *self.notes]), unit)
+        return [self.verdict, *self.describe_alignment(), cost, *self.notes]
 
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        headline, *lines = map(escape, self.summary().split("\n"))
-        return f"<p><b>{headline}</b><br>{'<br>'.join(lines)}</p>"
+    def _describe_method(self) -> MethodText:
+        return MethodText(
+            f"A Potts model of {self.model.length} sites was fitted to {self.sequence_count:,} sequences (M_eff = "
+            f"{self.effective_sequence_count:,.1f}) by Boltzmann learning with persistent chains {{}}. On independent "
+            f"equilibrium chains, its connected correlations have a Pearson correlation of {self.pearson:.3f} with "
+            "those of the alignment.",
+            ("Tieleman 2008",),
+        )
 
 
 @dataclass(frozen=True, eq=False)

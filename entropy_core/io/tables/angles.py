@@ -65,7 +65,8 @@ def read_angles(
     roles = _combine_files(paths, unit)
     try:
         _apply_selections(roles, include, ignore, energy)
-        return _build_frames(roles, unit)
+        frames = _build_frames(roles, unit)
+        return replace(frames, source=frames.source.add_files(paths))
     except InputError as error:
         raise (error.add_location(str(paths[0]), paths[0]) if len(paths) == 1 else error) from None
 

@@ -87,7 +87,8 @@ def read_samples(
         if _is_sequence_file(first_lines):
             if selected_columns or ignored_columns or layout != "columns":
                 raise InputError("A sequence file has no columns to select.")
-            return builder.read_sequences(chain(first_lines, lines), independent)
+            sample = builder.read_sequences(chain(first_lines, lines), independent)
+            return replace(sample, source=sample.source.add_files([path]))
         table_layout = find_layout(first_lines, selected_columns, ignored_columns, layout)
         lines = chain(first_lines[table_layout.data_start_index :], lines)
         probe_lines = list(islice(lines, min(_PROBE_LINE_COUNT, 10 + _PROBE_CELL_COUNT // table_layout.column_count)))
@@ -97,7 +98,7 @@ def read_samples(
             builder.validate_state_column(table_layout)
         if count is None:
             builder.validate_count_column(table_layout)
-        return replace(builder.build_sample(independent), source=_describe_source(table_layout))
+        return replace(builder.build_sample(independent), source=_describe_source(table_layout).add_files([path]))
 
 
 def _split_probe_rows(lines: list[str], layout: TableLayout) -> list[list[str]]:

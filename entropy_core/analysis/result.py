@@ -1,23 +1,35 @@
-"""What the analyses of sequence space return, and their common progress stream."""
+"""What the analyses of sequence space return, and what they yield."""
 
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from entropy_core.checks import Check, describe_failures
-from entropy_core.formatting import convert_unit, join_text
-from entropy_core.methods.ladder.stages import StagedRun
-from entropy_core.progress import Progress, map_progress, stream_result
-from entropy_core.sampling.progress import Running
+from entropy_core.progress import Progress
+from entropy_core.provenance import Provenance
+from entropy_core.result import Estimate, MethodText, Result
 from entropy_core.sampling.settings import Settings
+
+_ANNEALING_TEXT = "ln Z and equilibrium samples were obtained by annealed importance sampling {}."
+_LADDER_METHOD = MethodText(
+    f"{_ANNEALING_TEXT} Populations of chains were moved between those ensembles in both directions {{}}, and their "
+    "samples were combined by multistate reweighting {}. "
+    "Errors are one standard error, from a jackknife over populations.",
+    ("Neal 2001", "Hukushima and Iba 2003", "Shirts and Chodera 2008"),
+)
+_METHODS_BY_KIND = {"temperature": _LADDER_METHOD, "distance": _LADDER_METHOD}
+"""Any other kind needs only annealing."""
 
 
 @dataclass(frozen=True, eq=False)
-class AnalysisResult:
+class AnalysisResult(Result):
     """The tables of one analysis, in nats. A value that could not be confirmed is NaN, and `blanks` names it."""
+
+    layout = "entropy_core.analysis.files:AnalysisLayout"
 
     kind: str
     """One of "temperature", "distance" or "sites", which is also the name of the main table."""
@@ -29,6 +41,14 @@ class AnalysisResult:
     settings: Settings
     seconds: float
     site_updates: int
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The first column of the main table that has an error, or else the last, which is then exact."""
+        name = next((name for name in self.table if f"{name}_error" in self.table), self.table.columns[-1])
+        values = self.table[name].to_numpy()
+        return Estimate(values, np.asarray(self.table.get(f"{name}_error", np.zeros(len(values)))))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -50,9 +70,15 @@ class AnalysisResult:
             return f"Converged: all {len(self.table):,} rows passed their checks."
         return " ".join(["Incomplete.", *self.blanks])
 
-    def summary(self, unit: str = "nats") -> str:
-        """Return the verdict, the failed checks and the notes, in "nats" or "bits"."""
-        return convert_unit(join_text("\n", [self.verdict, *describe_failures(self.checks), *self.notes]), unit)
+    def _list_report_lines(self, unit: str) -> list[str]:
+        return [self.verdict, *describe_failures(self.checks), *self.notes]
+
+    def _describe_method(self) -> MethodText:
+        text, citations = _METHODS_BY_KIND.get(self.kind, (_ANNEALING_TEXT, ("Neal 2001",)))
+        return MethodText(f"The Potts model was analysed by {self.kind}. {text}", citations)
+
+    def _repr_html_(self) -> str:
+        return self.table.to_html(index=False, na_rep="", max_rows=60) + super()._repr_html_()
 
     def __repr__(self) -> str:
         return f"{self.table.to_string(index=False, na_rep='', float_format='{:.4g}'.format)}\n{self.summary()}"
@@ -63,24 +89,6 @@ class AnalysisProgress(Progress[AnalysisResult]):
 
 
 AnalysisStream: TypeAlias = Generator[AnalysisProgress, None, None]
-
-
-def stream_progress(run: StagedRun, snapshots: Running[AnalysisResult]) -> AnalysisStream:
-    """Convert the snapshots of each stage to the progress of the whole run."""
-    return stream_result(map_progress(snapshots, run.convert_progress), AnalysisProgress)
-
-
-def create_result(
-    run: StagedRun,
-    sites: int,
-    tables: dict[str, pd.DataFrame],
-    checks: tuple[Check, ...],
-    blanks: Iterable[str],
-    notes: Iterable[str],
-) -> AnalysisResult:
-    """The first of `tables` is the main one."""
-    cost = run.elapsed, run.sweep_count * sites
-    return AnalysisResult(next(iter(tables)), tables, checks, tuple(blanks), tuple(notes), run.settings, *cost)
 
 
 def format_blank_ranges(keys: pd.Series, is_blank: Iterable[bool]) -> str:

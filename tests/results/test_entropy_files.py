@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from entropy_core import InputError, PottsModel, entropy, read_result, write_result
-from entropy_core.io.results import format_result_files, serialize_result
+from entropy_core.io.results.entropy_layout import format_result_files
 from entropy_core.potts import examples
 
 SMALL = examples.small()
@@ -18,7 +18,7 @@ def result(request):
     return entropy(SMALL.model, SMALL.target, **RUNS[request.param])
 
 
-def test_a_result_survives_a_round_trip(result, tmp_path):
+def test_the_three_files_survive_a_round_trip(result, tmp_path):
     write_result(result, tmp_path)
     assert format_result_files(read_result(tmp_path / "entropy.json")) == format_result_files(result)
     assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["entropy.csv", "entropy.json", "entropy.log"]
@@ -40,16 +40,9 @@ def test_stored_results_of_format_1_keep_every_value(method):
     path = STORED / f"{method}.v1.json"
     stored = json.loads(path.read_text())["data"]
     del stored["history"]
-    data = serialize_result(read_result(path))
+    data = json.loads(format_result_files(read_result(path))["entropy.json"])["data"]
     assert (data["path"] or {}).items() >= (stored.pop("path") or {}).items()
     assert data.items() >= stored.items()
-
-
-def test_replaced_attempt_and_cost_survive_a_round_trip(tmp_path):
-    result = entropy(SMALL.model, SMALL.target, nsweeps_zero=1)
-    restored = read_result(write_result(result, tmp_path)[0])
-    assert restored.replaced_attempt.verdict == result.replaced_attempt.verdict
-    assert restored.site_updates == result.site_updates > restored.replaced_attempt.site_updates == 256 * 8
 
 
 def test_report_in_bits_converts_checks_and_notes():

@@ -1,0 +1,1 @@
+"""Results as JSON files, with the tables that accompany them."""

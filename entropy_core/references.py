@@ -1,0 +1,27 @@
+"""The publications that a methods paragraph cites, by the text of their citation."""
+
+REFERENCES = {
+    "Bennett 1976": "Efficient estimation of free energy differences from Monte Carlo data. J. Comput. Phys. 22, 245",
+    "Chow and Liu 1968": (
+        "Approximating discrete probability distributions with dependence trees. IEEE Trans. Inf. Theory 14, 462"
+    ),
+    "Crooks 1999": (
+        "Entropy production fluctuation theorem and the nonequilibrium work relation for free energy differences. "
+        "Phys. Rev. E 60, 2721"
+    ),
+    "Fearnhead and Clifford 2003": (
+        "On-line inference for hidden Markov models via particle filters. J. R. Stat. Soc. B 65, 887"
+    ),
+    "Hukushima and Iba 2003": "Population annealing and its application to a spin glass. AIP Conf. Proc. 690, 200",
+    "Ma 1981": "Calculation of entropy from data of motion. J. Stat. Phys. 26, 221",
+    "Miller 1955": "Note on the bias of information estimates. In Information Theory in Psychology, 95",
+    "Neal 2001": "Annealed importance sampling. Stat. Comput. 11, 125",
+    "Nemenman, Shafee and Bialek 2002": "Entropy and inference, revisited. NIPS 14",
+    "Nemenman, Wall and Strauss 2015": "Of fishes and birthdays. arXiv:1502.02364",
+    "Rosset et al. 2025": "adabmDCA 2.0: a flexible but easy-to-use package for direct coupling analysis",
+    "Shirts and Chodera 2008": (
+        "Statistically optimal analysis of samples from multiple equilibrium states. J. Chem. Phys. 129, 124105"
+    ),
+    "Tieleman 2008": "Training restricted Boltzmann machines using approximations to the likelihood gradient. ICML",
+    "Valiant and Valiant 2013": "Estimating the unseen: improved estimators for entropy and other properties. NIPS 26",
+}
