@@ -86,6 +86,6 @@ def _extract_fields(document: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"This result has format version {version!r:.20}, but only {FORMAT_VERSION} can be read.")
     if CLASS_KEY not in document:
         return migrate_document(document)
-    data = document.get("data", document).get("integration") or document
+    data = document.get("data", document)  # a fit has its keys at the top level
     apply_overrides(data, document["overrides"])
     return data
