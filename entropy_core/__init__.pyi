@@ -6,24 +6,18 @@ from .analysis.likelihood import compute_mean_log_likelihood as compute_mean_log
 from .analysis.probabilities import log_probabilities as log_probabilities
 from .analysis.result import AnalysisProgress as AnalysisProgress
 from .analysis.result import AnalysisResult as AnalysisResult
-from .analysis.sequences import SampledSequences as SampledSequences
-from .analysis.sequences import SamplingProgress as SamplingProgress
-from .analysis.sequences import draw_sequences as draw_sequences
-from .analysis.sequences import iterate_sampling as iterate_sampling
 from .analysis.sites import analyze_sites as analyze_sites
 from .analysis.sites import iterate_site_analysis as iterate_site_analysis
 from .analysis.temperature import analyze_temperature as analyze_temperature
 from .analysis.temperature import iterate_temperature_analysis as iterate_temperature_analysis
-from .analysis.tuning import tune as tune
-from .analysis.tuning_result import Tuning as Tuning
 from .api import entropy as entropy
 from .api import entropy_run as entropy_run
 from .checks import Check as Check
 from .checks import CheckKind as CheckKind
-from .comparison import ComparisonProgress as ComparisonProgress
-from .comparison import ComparisonRow as ComparisonRow
-from .comparison import compare_estimators as compare_estimators
-from .comparison import comparing as comparing
+from .comparison.running import ComparisonProgress as ComparisonProgress
+from .comparison.running import compare_estimators as compare_estimators
+from .comparison.running import comparing as comparing
+from .comparison.statistics import ComparisonRow as ComparisonRow
 from .errors import InputError as InputError
 from .estimators.angles.basins import AngleBasins as AngleBasins
 from .estimators.angles.estimate import estimate_angle_entropy as estimate_angle_entropy
@@ -60,13 +54,13 @@ from .families.generated import GeneratedFamily as GeneratedFamily
 from .families.generated import generate_family as generate_family
 from .families.training.results import FitResult as FitResult
 from .families.training.results import FitSnapshot as FitSnapshot
+from .inputs.constraints import constrain_model as constrain_model
 from .io.alignments.alignment import Alignment as Alignment
 from .io.alignments.alignment import SkippedRow as SkippedRow
 from .io.alignments.reading import Target as Target
 from .io.alignments.reading import read_alignment as read_alignment
 from .io.alignments.reading import read_target as read_target
 from .io.conformations import write_conformations as write_conformations
-from .io.constraints import constrain_model as constrain_model
 from .io.models.formats import read_model as read_model
 from .io.models.formats import write_model as write_model
 from .io.results.entropy_layout import result_to_frame as result_to_frame
@@ -115,5 +109,11 @@ from .sampling.settings import Settings as Settings
 from .scans.jobs import JobOutcome as JobOutcome
 from .scans.running import Scan as Scan
 from .scans.running import scan as scan
+from .sequence_sampling import SampledSequences as SampledSequences
+from .sequence_sampling import SamplingProgress as SamplingProgress
+from .sequence_sampling import draw_sequences as draw_sequences
+from .sequence_sampling import iterate_sampling as iterate_sampling
+from .tuning.result import Tuning as Tuning
+from .tuning.running import tune as tune
 
 __version__: str

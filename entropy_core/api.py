@@ -9,9 +9,9 @@ from typing import Any, cast
 
 from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.formatting import Message
+from entropy_core.inputs.constraints import AllowedLetters, FixedLetters, constrain_inputs
+from entropy_core.inputs.loading import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
 from entropy_core.io.checkpoints import Checkpoint, open_checkpoint, save_periodically
-from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
-from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
 from entropy_core.methods.registry import require_method, run_method
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Collection, Sequence
 
-from entropy_core.analysis.tuning_result import format_site_updates
 from entropy_core.sampling.results import EntropyResult
+from entropy_core.tuning.result import format_site_updates
 from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import render_note, render_table
 from entropy_dashboard.run_cards import get_method_name

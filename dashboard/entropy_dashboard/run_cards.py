@@ -2,10 +2,10 @@
 
 import math
 
-from entropy_core.analysis.tuning_result import format_site_updates
 from entropy_core.checks import list_remedies
 from entropy_core.formatting import render_text
 from entropy_core.sampling.results import ERROR_PARTS, METHOD_NAMES, EntropyResult
+from entropy_core.tuning.result import format_site_updates
 from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import (
     escape_text,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from entropy_core.comparison import ComparisonRow
+from entropy_core.comparison.statistics import ComparisonRow
 from entropy_core.estimators.result import AutoGroupingEstimate
 from entropy_core.formatting import ParameterNamer, join_text, render_text
 from entropy_core.units import PER_NAT

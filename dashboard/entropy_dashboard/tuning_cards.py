@@ -1,6 +1,6 @@
 """HTML cards of the tuning panel: the best value, and the table of all values."""
 
-from entropy_core.analysis.tuning_result import Tuning, TuningPoint, format_site_updates
+from entropy_core.tuning.result import Tuning, TuningPoint, format_site_updates
 from entropy_core.units import PER_NAT, format_estimate
 from entropy_dashboard.cards import render_element, render_heading, render_note, render_table
 

@@ -11,8 +11,8 @@ from entropy_core.analysis.running import Analysis, prepare_analysis
 from entropy_core.analysis.tables import COLUMNS
 from entropy_core.errors import InputError
 from entropy_core.inference.reweighting import summarize_replicates
-from entropy_core.io.constraints import AllowedLetters, FixedLetters
-from entropy_core.io.inputs import AlignmentSource, ModelSource, TargetSource
+from entropy_core.inputs.constraints import AllowedLetters, FixedLetters
+from entropy_core.inputs.loading import AlignmentSource, ModelSource, TargetSource
 from entropy_core.methods.ladder.anchors import Anchor, run_anchor
 from entropy_core.methods.ladder.intervals import ENTROPY_ERROR_FLOOR
 from entropy_core.methods.ladder.run import Ladder, connect_anchors

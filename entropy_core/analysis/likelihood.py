@@ -16,11 +16,11 @@ from entropy_core.errors import InputError
 from entropy_core.families.neighbors import reweight_rows
 from entropy_core.families.training.settings import TRAINING_SAMPLER
 from entropy_core.formatting import join_text
-from entropy_core.io.alignments.letters import is_same_alphabet, recode_states
+from entropy_core.inputs.loading import AlignmentSource, ModelSource, load_inputs
 from entropy_core.io.alignments.queries import SequenceSource, read_queries
-from entropy_core.io.inputs import AlignmentSource, ModelSource, load_inputs
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.equilibrium import advance_chains, create_driver
+from entropy_core.potts.letters import is_same_alphabet, recode_states
 from entropy_core.potts.model import PottsModel
 from entropy_core.provenance import Provenance, record_arrays, record_file
 from entropy_core.result import Estimate, MethodText, Result

@@ -10,13 +10,13 @@ import pandas as pd
 
 from entropy_core.api import entropy, entropy_run
 from entropy_core.errors import InputError, create_parameter_error
-from entropy_core.io.alignments.letter_order import infer_letter_order
-from entropy_core.io.alignments.letters import recode_states
+from entropy_core.inputs.constraints import constrain_model
+from entropy_core.inputs.loading import ModelSource, load_inputs
 from entropy_core.io.alignments.queries import QuerySequences, SequenceSource, read_queries
-from entropy_core.io.constraints import constrain_model
 from entropy_core.io.files import format_excerpt
-from entropy_core.io.inputs import ModelSource, load_inputs
 from entropy_core.io.results.storage import read_result
+from entropy_core.potts.letter_order import infer_letter_order
+from entropy_core.potts.letters import recode_states
 from entropy_core.potts.model import ALPHABETS, PottsModel
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings

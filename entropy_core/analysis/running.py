@@ -8,8 +8,8 @@ import pandas as pd
 
 from entropy_core.analysis.result import AnalysisProgress, AnalysisResult, AnalysisStream
 from entropy_core.checks import Check
-from entropy_core.io.constraints import constrain_inputs
-from entropy_core.io.inputs import RunInputs, load_inputs
+from entropy_core.inputs.constraints import constrain_inputs
+from entropy_core.inputs.loading import RunInputs, load_inputs
 from entropy_core.methods.ladder.stages import StagedRun
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling

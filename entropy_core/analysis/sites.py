@@ -11,8 +11,8 @@ from entropy_core.analysis.tables import COLUMNS
 from entropy_core.formatting import Message
 from entropy_core.inference.diagnostics import ROUNDING_ERROR
 from entropy_core.inference.reweighting import compute_replicate_means, split_into_populations, summarize_replicates
-from entropy_core.io.constraints import AllowedLetters, FixedLetters
-from entropy_core.io.inputs import AlignmentSource, ModelSource, TargetSource
+from entropy_core.inputs.constraints import AllowedLetters, FixedLetters
+from entropy_core.inputs.loading import AlignmentSource, ModelSource, TargetSource
 from entropy_core.methods.anneal.config import AnnealConfig
 from entropy_core.methods.anneal.run import run_annealing
 from entropy_core.potts.chains import PottsChains

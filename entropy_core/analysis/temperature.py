@@ -13,8 +13,8 @@ from entropy_core.analysis.tables import COLUMNS
 from entropy_core.errors import InputError, create_parameter_error
 from entropy_core.formatting import Message
 from entropy_core.inference.reweighting import summarize_replicates
-from entropy_core.io.constraints import AllowedLetters, FixedLetters
-from entropy_core.io.inputs import AlignmentSource, ModelSource, TargetSource
+from entropy_core.inputs.constraints import AllowedLetters, FixedLetters
+from entropy_core.inputs.loading import AlignmentSource, ModelSource, TargetSource
 from entropy_core.methods.ladder.anchors import Anchor, measure_anchor, run_anchor
 from entropy_core.methods.ladder.intervals import ENTROPY_ERROR_FLOOR, VARIANCE_ERROR_FLOOR
 from entropy_core.methods.ladder.run import MAX_RESERVED_STAGES, Ladder, connect_anchors

@@ -14,8 +14,8 @@ _OUTPUT_PARAMETERS = ("output", "samples")
 
 def reserve_output(files: "OutputFiles", checkpoint: Path | None = None) -> "OutputGuard":
     """Return the guard that writes `files`. Call this before the work starts."""
+    from entropy_core.inputs.loading import list_input_files
     from entropy_core.io.guard import OutputGuard, require_distinct_files
-    from entropy_core.io.inputs import list_input_files
 
     context = click.get_current_context()
     inputs = list_input_files(_iterate_input_values(context))

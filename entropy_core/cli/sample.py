@@ -21,9 +21,9 @@ _SHARED_OPTIONS = ("alphabet", "fix", "no_gaps", "temperature", "time_limit", "s
 @click.option("-d", "--data", metavar="FILE", help="An alignment, to find subfamilies and to compare with.")
 def sample(path_params: str, count: int, output: str | None, data: str | None, **options: Any) -> None:
     """Independent equilibrium sequences of a Potts model, as FASTA with their energies."""
-    from entropy_core.analysis.sequences import iterate_sampling
     from entropy_core.io.guard import OutputFiles
     from entropy_core.io.output_layouts import matches_sample_layout
+    from entropy_core.sequence_sampling import iterate_sampling
 
     guard = reserve_output(OutputFiles("sampled sequences", {Path(output): matches_sample_layout})) if output else None
     with closing(iterate_sampling(path_params, count, alignment=data, **options)) as snapshots:

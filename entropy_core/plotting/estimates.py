@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from entropy_core.comparison import ComparisonRow
+from entropy_core.comparison.statistics import ComparisonRow
 from entropy_core.estimators.result import AutoGroupingEstimate, EntropyInterval, FractionCurve
 from entropy_core.estimators.survey import compute_birthday_threshold
 from entropy_core.plotting.style import (

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import plotly.graph_objects as go
 
-from entropy_core.analysis.tuning_result import Tuning
 from entropy_core.errors import InputError, create_parameter_error, require_choice
 from entropy_core.io.atomic import open_atomically
 from entropy_core.plotting import annealing, path
 from entropy_core.plotting.style import Figure
 from entropy_core.plotting.tuning import TUNING_PLOTS
 from entropy_core.sampling.results import EntropyResult
+from entropy_core.tuning.result import Tuning
 from entropy_core.units import PER_NAT
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def plot_comparison(
     -------
     plotly.graph_objects.Figure
     """
-    from entropy_core.comparison import ComparisonRow  # loads numba
+    from entropy_core.comparison.statistics import ComparisonRow
     from entropy_core.plotting.estimates import plot_grouping_bias, plot_sample_size_dependence
 
     temperatures, sizes = table["temperature"].unique().tolist(), table["samples"].dropna().unique().tolist()
@@ -148,11 +148,18 @@ def write_figure(figure: go.Figure, file: str | Path, width: int = 600, height: 
         raise InputError(f"The suffix of {file.name} must be one of .{', .'.join(_FILE_FORMATS)}.")
     try:
         import kaleido
+        from kaleido.errors import ChromeNotFoundError
     except ImportError:
         raise InputError("Writing a figure needs Kaleido: pip install 'entropy-lab[figures]'.") from None
     options = {"format": file_format, "width": width, "height": height, "scale": 3 if file_format == "png" else 1}
     # Kaleido would otherwise fetch MathJax from a CDN.
-    contents = kaleido.calc_fig_sync(figure, opts=options, kopts={"mathjax": False})
+    try:
+        contents = kaleido.calc_fig_sync(figure, opts=options, kopts={"mathjax": False})
+    except ChromeNotFoundError:
+        raise InputError(
+            "Writing a figure needs Chrome or Chromium, and none was found. Install one, run plotly_get_chrome, or "
+            "set BROWSER_PATH to its executable. figure.write_html(...) needs neither."
+        ) from None
     with open_atomically(file) as output:
         output.write(contents)
     return file

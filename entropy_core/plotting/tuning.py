@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from entropy_core.analysis.tuning_result import Tuning
 from entropy_core.plotting.style import (
     METHOD_COLORS,
     MUTED_COLOR,
@@ -19,6 +18,7 @@ from entropy_core.plotting.style import (
     build_marker_trace,
     to_rgba,
 )
+from entropy_core.tuning.result import Tuning
 from entropy_core.units import PER_NAT
 
 _COLOR, _FAILURE_COLOR, _BEST_COLOR = METHOD_COLORS["theta"], SERIES_COLORS[1], SERIES_COLORS[4]

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from entropy_core.api import entropy_run
 from entropy_core.errors import InputError
+from entropy_core.inputs.loading import RunInputs
 from entropy_core.io.atomic import open_atomically
-from entropy_core.io.inputs import RunInputs
 from entropy_core.io.results.entropy_layout import format_result_files
 from entropy_core.io.results.storage import read_result
 from entropy_core.sampling.results import EntropyResult

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from entropy_core.api import validate_settings
 from entropy_core.errors import InputError
-from entropy_core.io.inputs import ModelSource
+from entropy_core.inputs.loading import ModelSource
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
 from entropy_core.sampling.settings import Settings

@@ -9,10 +9,17 @@ from typing import Any
 import pandas as pd
 
 from entropy_core.errors import InputError
+from entropy_core.inputs.loading import (
+    AlignmentSource,
+    ModelSource,
+    RunInputs,
+    TargetSource,
+    list_input_files,
+    load_inputs,
+)
 from entropy_core.io.alignments.reading import load_alignment, load_target
 from entropy_core.io.atomic import require_writable_directory
 from entropy_core.io.guard import OutputGuard
-from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, TargetSource, list_input_files, load_inputs
 from entropy_core.io.results.layout import require_valid_label
 from entropy_core.io.tables.writing import describe_table_file, format_csv
 from entropy_core.potts.model import resolve_alphabet

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import entropy_core as ec
-from entropy_core.analysis.tuning import plan_tuning
+from entropy_core.tuning.running import plan_tuning
 
 SMALL = ec.example("small")
 FIXED = ec.Settings(nsteps=10, nchains=64, nsweeps=8, nsweeps_zero=64, nsweeps_theta=32)

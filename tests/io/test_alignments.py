@@ -10,11 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entropy_core import InputError, PottsModel, constrain_model, read_alignment, read_model, read_target, write_model
+from entropy_core.inputs.loading import load_inputs
 from entropy_core.io.alignments import sequence_files
 from entropy_core.io.alignments.queries import read_queries
 from entropy_core.io.alignments.reading import parse_target
-from entropy_core.io.alignments.sequence_files import read_records
-from entropy_core.io.inputs import load_inputs
 from entropy_core.potts.model import ModelMetadata
 
 
@@ -217,9 +216,8 @@ def test_alignment_beyond_a_limit_is_rejected(write_file, monkeypatch, limit):
         read_alignment(write_file(CANONICAL_TEXT * 50), RNA)
 
 
-def test_records_preserve_headers_and_letters(write_file):
-    path = write_file(b">chain 1 >caf\xe9\nac.T\n>chain 2\nX\n")
-    assert list(read_records(path)) == [("chain 1 >caf\ufffd", "ac.T"), ("chain 2", "X")]
+def test_names_survive_bytes_that_are_not_utf8(write_file):
+    assert read_alignment(write_file(b">chain1>caf\xe9\nACGU\n>chain2\nAGGU\n")).names[0] == "chain1>caf\ufffd"
 
 
 def test_rows_with_unknown_letters_are_skipped_with_a_reason(write_file):

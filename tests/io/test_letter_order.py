@@ -18,7 +18,7 @@ from entropy_core import (
     write_result,
 )
 from entropy_core.cli.main import main
-from entropy_core.io.inputs import load_inputs
+from entropy_core.inputs.loading import load_inputs
 
 PROTEIN = "ACDEFGHIKLMNPQRSTVWY"
 ORDERS = ["-ACGU", "-AUCG", "ACGU-", f"-{PROTEIN}", f"{PROTEIN}-", "ARNDCQEGHILKMFPSTWYV-"]

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entropy_core import InputError, entropy, read_model, write_model
-from entropy_core.io.inputs import load_inputs
+from entropy_core.inputs.loading import load_inputs
 from entropy_core.potts.model import ALPHABETS
 
 LENGTH, STATES = 4, 21

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from wild_types import CONSENSUS, LEFT_FLANK, RIGHT_FLANK, WILD_TYPE, create_family_model
 
 import entropy_core as ec
+from entropy_core.inputs.loading import load_inputs
 from entropy_core.io.alignments.wild_type import WildType
-from entropy_core.io.inputs import load_inputs
 from entropy_core.potts.model import ModelMetadata
 
 MODEL = create_family_model()

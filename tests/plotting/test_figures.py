@@ -86,3 +86,9 @@ def test_the_documented_export_writes_a_vector_file(result, tmp_path, monkeypatc
     assert b"/Subtype /Image" not in contents
     with pytest.raises(ec.InputError, match="suffix"):
         ec.write_figure(ec.plot_result(result), "figure.doc")
+
+
+def test_a_missing_browser_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "absent"))
+    with pytest.raises(ec.InputError, match="Chrome or Chromium"):
+        ec.write_figure(ec.plot_result(ec.entropy(ec.example("small").model)), tmp_path / "figure.png")

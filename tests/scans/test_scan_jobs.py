@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from entropy_core import InputError, Scan, Settings, entropy, read_result, scan, write_model
-from entropy_core.io import inputs
+from entropy_core.inputs import loading as inputs
 from entropy_core.potts.examples import small, subfamilies
 from entropy_core.scans import jobs, running
 from entropy_core.scans.plan import assign_model_names

@@ -7,10 +7,10 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from entropy_core.analysis.tuning_result import FIXED_EFFORT_SWEEPS
 from entropy_core.errors import InputError
 from entropy_core.potts.options import DEVICES, EXAMPLES
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
+from entropy_core.tuning.result import FIXED_EFFORT_SWEEPS
 from entropy_core.units import PER_NAT
 from entropy_dashboard.panels.polymer_form import PolymerForm, is_polymer
 from entropy_dashboard.tasks.problems import PolymerProblem, Problem, SolvedProblem, UserProblem

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from entropy_core.analysis.tuning import DEFAULT_REPEATS, plan_tuning
-from entropy_core.analysis.tuning_result import Tuning
 from entropy_core.errors import create_parameter_error, require_choice
 from entropy_core.io.files import format_excerpt
 from entropy_core.plotting.style import build_placeholder_figure
 from entropy_core.plotting.tuning import TUNING_PLOTS
 from entropy_core.progress import Working
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS
+from entropy_core.tuning.result import Tuning
+from entropy_core.tuning.running import DEFAULT_REPEATS, plan_tuning
 from entropy_dashboard.cards import render_snippet_card
 from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.panels.integration_form import IntegrationForm, create_form

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import entropy_core as core
-from entropy_core.comparison import ComparisonProgress, comparing, create_baseline
+from entropy_core.comparison.baselines import create_baseline
+from entropy_core.comparison.running import ComparisonProgress, comparing
 from entropy_core.errors import require_integer, require_positive
 from entropy_core.estimators.grouping import auto_grouping
 from entropy_core.estimators.result import AutoGroupingEstimate

@@ -122,8 +122,8 @@ class UserProblem:
 
     def prepare_run(self) -> Working[PreparedProblem]:
         yield Progress(Phase.READING)
+        from entropy_core.inputs.loading import load_inputs
         from entropy_core.io.alignments.reading import parse_target
-        from entropy_core.io.inputs import load_inputs
 
         model = self.model
         if isinstance(model, Path):

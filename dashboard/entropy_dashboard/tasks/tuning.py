@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import NamedTuple, cast
 
-from entropy_core.analysis.tuning import run_tuning
-from entropy_core.analysis.tuning_result import Tuning
 from entropy_core.progress import Progress, Working
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.settings import Settings
+from entropy_core.tuning.result import Tuning
+from entropy_core.tuning.running import run_tuning
 from entropy_dashboard.tasks.runs import RunRequest
 from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_script
 

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from entropy_core.errors import InputError
-from entropy_core.io.alignments.letters import GAPS, map_bytes, map_letters_to_states, recode_states
 from entropy_core.io.files import format_excerpt
+from entropy_core.potts.letters import GAPS, map_bytes, map_letters_to_states, recode_states
 from entropy_core.potts.profiles import count_site_states
 
 UNKNOWN_STATE = 255

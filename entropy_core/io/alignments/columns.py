@@ -8,8 +8,8 @@ from string import ascii_lowercase, ascii_uppercase
 
 import numpy as np
 
-from entropy_core.io.alignments.letters import GAPS, map_bytes
 from entropy_core.io.alignments.sequence_files import Record
+from entropy_core.potts.letters import GAPS, map_bytes
 from entropy_core.potts.model import ModelMetadata, PottsModel
 
 _REGION_PATTERN = re.compile(r"\S*/([0-9]{1,9})-[0-9]+")

@@ -7,9 +7,9 @@ from dataclasses import replace
 from entropy_core.errors import InputError
 from entropy_core.io.alignments.alignment import Alignment, build_alignment
 from entropy_core.io.alignments.columns import remove_insert_columns, remove_stop_marks
-from entropy_core.io.alignments.letters import GAPS
 from entropy_core.io.alignments.row_weights import parse_row_weights
 from entropy_core.io.alignments.sequence_files import parse_sequences, translate_integer_states
+from entropy_core.potts.letters import GAPS
 from entropy_core.potts.model import ALPHABETS, GENERIC_LETTERS, resolve_alphabet
 
 _MIN_ALPHABET_COVERAGE = 0.9

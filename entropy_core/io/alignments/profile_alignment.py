@@ -7,8 +7,8 @@ import numpy as np
 
 from entropy_core.errors import InputError
 from entropy_core.io.alignments.alignment import UNKNOWN_STATE, encode_letters
-from entropy_core.io.alignments.letters import GAPS
 from entropy_core.io.alignments.wild_type import WildType
+from entropy_core.potts.letters import GAPS
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.options import DEFAULT_SAMPLER
 from entropy_core.potts.profiles import count_site_states, draw_independent_sites

@@ -23,8 +23,6 @@ from entropy_core.io.alignments.alignment import (
 )
 from entropy_core.io.alignments.columns import locate_positions, select_model_columns
 from entropy_core.io.alignments.detection import parse_alignment
-from entropy_core.io.alignments.letter_order import infer_letter_order
-from entropy_core.io.alignments.letters import map_letters_to_states, recode_states
 from entropy_core.io.alignments.profile_alignment import align_wild_type
 from entropy_core.io.alignments.sequence_files import (
     ParsedSequences,
@@ -36,6 +34,8 @@ from entropy_core.io.alignments.sequence_files import (
 )
 from entropy_core.io.alignments.wild_type import WildType
 from entropy_core.io.files import format_excerpt, open_text, strip_suffixes
+from entropy_core.potts.letter_order import infer_letter_order
+from entropy_core.potts.letters import map_letters_to_states, recode_states
 from entropy_core.potts.model import PottsModel
 
 Parsed = TypeVar("Parsed")

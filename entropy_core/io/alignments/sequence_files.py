@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, islice
-from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from entropy_core.errors import InputError
-from entropy_core.io.files import format_excerpt, open_text
+from entropy_core.io.files import format_excerpt
 from entropy_core.potts.model import GENERIC_LETTERS
 
 Record = tuple[str, str]
@@ -51,12 +50,6 @@ class ParsedSequences(NamedTuple):
     """A Stockholm file's `#=GS NAME WT` values, by name."""
     chain_lengths: tuple[int, ...] = ()
     """From the first line of a ColabFold alignment."""
-
-
-def read_records(path: str | Path) -> Iterator[Record]:
-    """Yield each (header, sequence) of a plain or gzipped file, with its letters unchanged."""
-    with open_text(path) as text:
-        yield from parse_sequences(iterate_bounded_lines(text)).records
 
 
 def iterate_bounded_lines(text: TextIO) -> Iterator[str]:

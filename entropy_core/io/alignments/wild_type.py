@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from entropy_core.io.alignments.letters import GAPS
+from entropy_core.potts.letters import GAPS
 
 
 @dataclass(frozen=True)

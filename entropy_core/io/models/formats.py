@@ -13,8 +13,6 @@ from typing import BinaryIO, NamedTuple, cast
 import numpy as np
 
 from entropy_core.errors import InputError
-from entropy_core.io.alignments.letter_order import infer_letter_order
-from entropy_core.io.alignments.letters import GAPS, is_same_alphabet
 from entropy_core.io.alignments.reading import load_alignment
 from entropy_core.io.atomic import open_atomically
 from entropy_core.io.files import open_binary, strip_suffixes
@@ -28,6 +26,8 @@ from entropy_core.io.models.npz import read_npz, write_npz
 from entropy_core.io.models.number_rows import read_number_rows
 from entropy_core.io.models.other_files import create_unknown_text_error, reject_other_file
 from entropy_core.io.models.plmc import PLMC_HEADER, read_plmc
+from entropy_core.potts.letter_order import infer_letter_order
+from entropy_core.potts.letters import GAPS, is_same_alphabet
 from entropy_core.potts.model import ALPHABETS, GENERIC_LETTERS, PottsModel, resolve_alphabet
 
 _HEADER_BYTES = 4096

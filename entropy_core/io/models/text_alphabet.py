@@ -4,7 +4,7 @@ from string import digits
 from typing import NamedTuple
 
 from entropy_core.errors import InputError
-from entropy_core.io.alignments.letters import is_same_alphabet, map_letters_to_states
+from entropy_core.potts.letters import is_same_alphabet, map_letters_to_states
 from entropy_core.potts.model import ALPHABETS, get_default_alphabet
 
 _ALPHABET_HINT = "specify the alphabet (protein, rna, dna or its letters)"

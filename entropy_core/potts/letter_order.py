@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from entropy_core.io.alignments.letters import recode_states
+from entropy_core.potts.letters import recode_states
 from entropy_core.potts.model import PottsModel
 
 _MIN_EVIDENCE = 10.0

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from entropy_core.errors import InputError, attribute_errors
+from entropy_core.inputs.numbering import SiteNumbering
 from entropy_core.io.alignments.alignment import Alignment
-from entropy_core.io.alignments.letter_order import infer_letter_order
 from entropy_core.io.alignments.reading import Target, load_alignment, load_target
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.models.adabmdca import find_directory_files
 from entropy_core.io.models.formats import read_model
-from entropy_core.io.numbering import SiteNumbering
+from entropy_core.potts.letter_order import infer_letter_order
 from entropy_core.potts.model import PottsModel
 from entropy_core.provenance import InputRecord, Provenance, compute_fingerprint, record_arrays, record_file
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from entropy_core.errors import InputError
-from entropy_core.io.alignments.letters import map_letters_to_states
 from entropy_core.io.alignments.reading import Target
 from entropy_core.io.files import format_excerpt
+from entropy_core.potts.letters import map_letters_to_states
 from entropy_core.potts.model import PottsModel
 
 SITE_PATTERN = r"(?P<letter>[^\s0-9=]?)(?P<number>[0-9]{1,9}(?:\.[0-9]{1,4})?)"

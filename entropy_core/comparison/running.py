@@ -5,24 +5,24 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from entropy_core.comparison.baselines import create_baseline
+from entropy_core.comparison.statistics import ComparisonRow, MethodKey, Outcome, summarize_outcomes, tabulate_rows
 from entropy_core.errors import InputError, create_parameter_error, require_choice, require_integer, require_positive
 from entropy_core.estimators.grouping import MAX_GROUPS
 from entropy_core.estimators.sample import Sample
 from entropy_core.estimators.survey import estimate_all
-from entropy_core.lattice.conformations import MAX_SAMPLES, Conformations
+from entropy_core.lattice.conformations import MAX_SAMPLES
 from entropy_core.lattice.ensemble import Ensemble, enumeration
 from entropy_core.lattice.monte_carlo import MonteCarloProgress, PolymerEstimate, estimation
 from entropy_core.lattice.polymer import Polymer, get_energy_index
-from entropy_core.lattice.walks import get_move_count
 from entropy_core.methods.theta.path import theta_path
 from entropy_core.potts.model import PottsModel
-from entropy_core.progress import Phase, Progress, Working, map_progress
-from entropy_core.sampling.protocols import TiltedSystem
-from entropy_core.sampling.results import EntropyResult
+from entropy_core.progress import Phase, Progress, map_progress
+from entropy_core.result import Estimate
 from entropy_core.sampling.settings import Settings
 from entropy_core.streams import run_to_end
 from entropy_core.units import PER_NAT
@@ -38,54 +38,6 @@ _DEFAULT_GROUP_COUNTS = (2, 3, 4, 6, 8)
 
 ComparisonSource: TypeAlias = "Polymer | Ensemble | PolymerEstimate | PottsModel | EnumeratedPotts"
 _Number = TypeVar("_Number", int, float)
-
-
-class ComparisonRow(NamedTuple):
-    """One method at one T and N. Statistics are over the repeats with a finite estimate, reliable or not.
-
-    Attributes
-    ----------
-    temperature : float
-    samples : int or None
-        N. None for the θ path, which runs once at each temperature.
-    method, name : str
-        The method's identifier and display name.
-    groups : int or None
-        M, for grouping at a fixed M.
-    exact : float
-        The exact entropy, or for a polymer that cannot be enumerated its estimate by chain growth.
-    entropy, error : float
-        Means of the estimate and of its reported standard error.
-    spread, bias, rms : float
-        Standard deviation, bias and root-mean-square error of the estimate.
-    coverage : float
-        Fraction of the 95% intervals that contain the exact entropy.
-    answered, reliable : float
-        Fractions of all repeats with a finite estimate, and with a reliable one.
-    seconds : float
-        Median time for one estimate, excluding the time to draw its samples.
-    repeats : int
-    exact_error : float
-        The standard error of `exact`: 0 unless that is an estimate. It widens the intervals of `coverage`.
-    """
-
-    temperature: float
-    samples: int | None
-    method: str
-    groups: int | None
-    name: str
-    exact: float
-    entropy: float
-    error: float
-    spread: float
-    bias: float
-    rms: float
-    coverage: float
-    answered: float
-    reliable: float
-    seconds: float
-    repeats: int
-    exact_error: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,37 +59,7 @@ class ComparisonProgress(Progress[None]):
         pandas.DataFrame
             One column for each field of `ComparisonRow`, and `unit`.
         """
-        import pandas as pd
-
-        table = pd.DataFrame(self.rows, columns=ComparisonRow._fields).astype({"samples": "Int64", "groups": "Int64"})
-        table[["exact", "exact_error", "entropy", "error", "spread", "bias", "rms"]] *= _get_unit_scale(unit)
-        return table.assign(unit=unit)
-
-
-class Baseline(NamedTuple):
-    """A model at one temperature: what the estimators are given, and the entropy that they are compared with."""
-
-    state_count: int
-    entropy: float
-    error: float
-    draw_samples: Callable[[int, int], Working[tuple[np.ndarray, np.ndarray]]]
-    """From a size and a seed, the labels and energies of independent samples."""
-    create_system: Callable[[], TiltedSystem] | None = None
-    """None if the θ path has already been run."""
-    theta_result: EntropyResult | None = None
-
-
-class _MethodKey(NamedTuple):
-    method: str
-    group_count: int | None
-    name: str
-
-
-class _Outcome(NamedTuple):
-    entropy: float
-    error: float
-    is_reliable: bool
-    seconds: float | None
+        return tabulate_rows(self.rows, unit)
 
 
 def compare_estimators(
@@ -180,7 +102,7 @@ def compare_estimators(
     pandas.DataFrame
         One row for each method, T and N, with the fields of `ComparisonRow` and `unit` as columns.
     """
-    _get_unit_scale(unit)  # rejects an invalid unit before the run
+    require_choice("unit", unit, PER_NAT)
     snapshots = comparing(source, sizes, temperatures, groups, energy=energy, repeats=repeats, theta=theta, seed=seed)
     return run_to_end(snapshots).table(unit)
 
@@ -234,28 +156,27 @@ def comparing(
             baseline = create_baseline(progress.result, energy, temperature)
         else:
             baseline = create_baseline(solved, energy, temperature)
+        exact = Estimate(baseline.entropy, baseline.error)
         for size in sizes:
-            outcomes: dict[_MethodKey, list[_Outcome]] = defaultdict(list)
+            outcomes: dict[MethodKey, list[Outcome]] = defaultdict(list)
             for sample_seed in _derive_sample_seeds(seed, size, temperature, repeats):
                 convert_progress = partial(create_progress, temperature=temperature, sample_size=size)
                 draws = yield from map_progress(baseline.draw_samples(size, sample_seed), convert_progress)
                 sample = Sample.from_states(*draws, independent=True)
                 for estimate in estimate_all(sample, baseline.state_count, temperature, groups).estimates:
-                    key = _MethodKey(estimate.method, getattr(estimate, "groups", None), estimate.name)
-                    outcomes[key].append(
-                        _Outcome(estimate.entropy, estimate.error, estimate.reliable, estimate.seconds)
-                    )
+                    key = MethodKey(estimate.method, getattr(estimate, "groups", None), estimate.name)
+                    outcomes[key].append(Outcome(estimate.entropy, estimate.error, estimate.reliable, estimate.seconds))
                 completed_steps += 1
-            rows += tuple(_summarize_outcomes(temperature, size, key, baseline, outcomes[key]) for key in outcomes)
+            rows += tuple(summarize_outcomes(temperature, size, key, exact, outcomes[key]) for key in outcomes)
         if theta:
             result = baseline.theta_result
             for snapshot in theta_path(baseline.create_system(), settings) if baseline.create_system else ():
                 yield create_progress(snapshot, temperature=temperature)
                 result = snapshot.result
             if result:
-                key = _MethodKey("theta", None, "θ path")
-                outcome = _Outcome(result.entropy, result.entropy_error, result.converged, result.seconds)
-                rows += (_summarize_outcomes(temperature, None, key, baseline, [outcome]),)
+                key = MethodKey("theta", None, "θ path")
+                outcome = Outcome(result.entropy, result.entropy_error, result.converged, result.seconds)
+                rows += (summarize_outcomes(temperature, None, key, exact, [outcome]),)
             completed_steps += repeats
     yield ComparisonProgress(Phase.DONE, completed_fraction=1.0, rows=rows)
 
@@ -289,77 +210,10 @@ def _integrate_source(
     return estimation(source.polymer, energy, temperature, settings, theta=theta)
 
 
-def create_baseline(
-    solved: "Ensemble | PolymerEstimate | EnumeratedPotts", energy: str, temperature: float
-) -> Baseline:
-    """Return the baseline at `temperature`. A `PolymerEstimate` must be of this `energy` and `temperature`."""
-
-    def draw_samples(size: int, seed: int) -> Working[tuple[np.ndarray, np.ndarray]]:
-        yield Progress(Phase.DRAWING)
-        if isinstance(solved, PolymerEstimate):
-            for progress in solved.iterate_sampling(size, seed):
-                yield progress.convert(Progress)
-            samples = cast(Conformations, progress.result)
-        elif isinstance(solved, Ensemble):
-            samples = solved.sample(size, energy, temperature, seed)
-        else:
-            return solved.sample(size, temperature, seed)
-        return samples.labels, samples.energies
-
-    if not isinstance(solved, Ensemble | PolymerEstimate):
-        return Baseline(
-            solved.count, solved.entropy(temperature), 0.0, draw_samples, partial(solved.system, temperature)
-        )
-
-    if isinstance(solved, Ensemble):
-        entropy = solved.thermodynamics(energy, temperature).entropy
-        return Baseline(solved.count, entropy, 0.0, draw_samples, partial(solved.system, energy, temperature))
-    if not solved.result.converged:
-        raise InputError(f"There is no entropy to compare with at T = {temperature:g}. {solved.result.verdict}")
-    # Chain growth is the more precise method, and leaves the θ path as an independent row. K is the number of words.
-    word_count = get_move_count(solved.polymer.chiral) ** solved.polymer.word_length
-    return Baseline(word_count, solved.growth.entropy, solved.growth.entropy_error, draw_samples, None, solved.theta)
-
-
 def _derive_sample_seeds(seed: int, size: int, temperature: float, repeat_count: int) -> list[int]:
     """Derive the seeds from `size` and `temperature`, so that a row does not depend on the rest of the grid."""
     temperature_bits = int(np.float64(temperature).view(np.uint64))
     return np.random.SeedSequence([seed, size, temperature_bits]).generate_state(repeat_count, np.uint64).tolist()
-
-
-def _summarize_outcomes(
-    temperature: float, size: int | None, key: _MethodKey, baseline: Baseline, outcomes: list[_Outcome]
-) -> ComparisonRow:
-    entropies, errors, is_reliable, seconds = np.array(outcomes, float).T
-    exact_entropy, is_finite = baseline.entropy, np.isfinite(entropies)
-    bias = mean_error = standard_deviation = rms_error = coverage = math.nan
-    if is_finite.any():
-        deviations, errors = entropies[is_finite] - exact_entropy, errors[is_finite]
-        bias, mean_error = deviations.mean(), errors.mean()
-        standard_deviation = deviations.std(ddof=1) if deviations.size > 1 else math.nan
-        rms_error, coverage = (
-            np.sqrt(np.mean(deviations**2)),
-            np.mean(np.abs(deviations) <= 1.96 * np.hypot(errors, baseline.error)),
-        )
-    return ComparisonRow(
-        temperature=temperature,
-        samples=size,
-        method=key.method,
-        groups=key.group_count,
-        name=key.name,
-        exact=exact_entropy,
-        entropy=exact_entropy + bias,
-        error=mean_error,
-        spread=standard_deviation,
-        bias=bias,
-        rms=rms_error,
-        coverage=coverage,
-        answered=is_finite.mean(),
-        reliable=is_reliable.mean(),
-        seconds=np.median(seconds),
-        repeats=len(outcomes),
-        exact_error=baseline.error,
-    )
 
 
 def _parse_grid(
@@ -375,8 +229,3 @@ def _parse_grid(
 def _require_temperature(name: str, temperature: float) -> None:
     if temperature != math.inf:
         require_positive(name, temperature)
-
-
-def _get_unit_scale(unit: str) -> float:
-    require_choice("unit", unit, PER_NAT)
-    return PER_NAT[unit]

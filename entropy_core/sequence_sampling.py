@@ -14,9 +14,9 @@ from entropy_core.families.training.data import compute_data_moments
 from entropy_core.families.training.settings import TRAINING_SAMPLER
 from entropy_core.formatting import Message, join_text
 from entropy_core.inference.diagnostics import compute_standard_error
+from entropy_core.inputs.constraints import AllowedLetters, FixedLetters, constrain_inputs
+from entropy_core.inputs.loading import AlignmentSource, ModelSource, RunInputs, load_inputs
 from entropy_core.io.alignments.writing import format_fasta
-from entropy_core.io.constraints import AllowedLetters, FixedLetters, constrain_inputs
-from entropy_core.io.inputs import AlignmentSource, ModelSource, RunInputs, load_inputs
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.equilibrium import advance_chains, anneal_weighted_chains, create_driver, resample_rows
 from entropy_core.potts.options import require_sampling

@@ -10,12 +10,12 @@ import numpy as np
 
 from entropy_core.errors import InputError, attribute_errors, create_parameter_error
 from entropy_core.formatting import Message
-from entropy_core.io.alignments.letters import map_letters_to_states
+from entropy_core.inputs.loading import RunInputs, TargetSource, load_inputs
+from entropy_core.inputs.numbering import SITE_PATTERN, SiteNumbering
 from entropy_core.io.alignments.reading import Target
 from entropy_core.io.files import format_excerpt
-from entropy_core.io.inputs import RunInputs, TargetSource, load_inputs
-from entropy_core.io.numbering import SITE_PATTERN, SiteNumbering
 from entropy_core.potts.constraints import restrict_states
+from entropy_core.potts.letters import map_letters_to_states
 from entropy_core.potts.model import PottsModel
 
 FixedLetters: TypeAlias = str | Mapping[int, str] | None

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from entropy_core.analysis.tuning_result import FIXED_EFFORT_SWEEPS, Tuning
 from entropy_core.errors import InputError, create_parameter_error, require_choice, require_integer
 from entropy_core.progress import Progress
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
 from entropy_core.streams import run_to_end
+from entropy_core.tuning.result import FIXED_EFFORT_SWEEPS, Tuning
 
 if TYPE_CHECKING:
-    from entropy_core.io.inputs import AlignmentSource, ModelSource, TargetSource
+    from entropy_core.inputs.loading import AlignmentSource, ModelSource, TargetSource
     from entropy_core.potts.exact import SolvedPotts
     from entropy_core.sampling.protocols import TiltedSystem
 
@@ -71,7 +71,7 @@ def tune(
     """
     # These load numba, which the dashboard defers until its page is displayed.
     from entropy_core.api import entropy_run
-    from entropy_core.io.inputs import load_inputs
+    from entropy_core.inputs.loading import load_inputs
     from entropy_core.methods.theta.path import theta_path
     from entropy_core.potts.exact import SolvedPotts
 

@@ -1,0 +1,1 @@
+"""Every estimator on a model whose entropy is known."""
