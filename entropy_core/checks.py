@@ -192,6 +192,16 @@ class CheckKind(Enum):
         "those of fresh chains differ from the alignment's by {value:.4f} (RMS), and the limit is {limit:.4f}",
         Remedy.SEPARATE_FITS,
     )
+    RESIDUAL_CORRELATIONS = (
+        "Correlations",
+        "those of fresh chains differ from the alignment's by {value:.2g} (RMS), and the limit is {limit:.2g}",
+        Remedy.SEPARATE_FITS,
+    )
+    FITTED_ENTROPY = (
+        "Entropy",
+        "the model has {value:.1f nats}, and the family's upper bound allows {limit:.1f nats}",
+        Remedy.SEPARATE_FITS,
+    )
     CORRELATIONS = (
         "Correlations",
         "fresh chains reach a Pearson correlation of {value:.4f}, where {limit:.4g} is needed",

@@ -51,6 +51,7 @@ class Phase(StrEnum):
 
     # Fitting
     WEIGHTING = "Weighting sequences"
+    BOUNDING = "Bounding the family's entropy"
     TRAINING = "Training"
     BALANCING = "Balancing subfamilies"
     VERIFYING = "Checking the model on fresh chains"

@@ -23,5 +23,8 @@ REFERENCES = {
         "Statistically optimal analysis of samples from multiple equilibrium states. J. Chem. Phys. 129, 124105"
     ),
     "Tieleman 2008": "Training restricted Boltzmann machines using approximations to the likelihood gradient. ICML",
+    "Trinquier et al. 2021": (
+        "Efficient generative modeling of protein sequences using simple autoregressive models. Nat. Commun. 12, 5800"
+    ),
     "Valiant and Valiant 2013": "Estimating the unseen: improved estimators for entropy and other properties. NIPS 26",
 }

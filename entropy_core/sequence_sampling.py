@@ -10,8 +10,8 @@ import numpy as np
 from entropy_core.checks import Check, describe_failures
 from entropy_core.errors import require_integer
 from entropy_core.families.neighbors import reweight_rows
+from entropy_core.families.settings import TRAINING_SAMPLER
 from entropy_core.families.training.data import compute_data_moments
-from entropy_core.families.training.settings import TRAINING_SAMPLER
 from entropy_core.formatting import Message, join_text
 from entropy_core.inference.diagnostics import compute_standard_error
 from entropy_core.inputs.constraints import AllowedLetters, FixedLetters, constrain_inputs

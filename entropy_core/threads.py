@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -48,3 +48,9 @@ def _get_pool(threads: int, _process: int) -> ThreadPoolExecutor:
 def map_in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """Return the results in order. `function` must not itself call this."""
     return list(_get_pool(get_thread_count(), os.getpid()).map(function, items))
+
+
+def map_in_batches(function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[list[Value]]:
+    """Like `map_in_threads`, but yield the results of one item for each thread at a time, so that a caller can stop."""
+    for start in range(0, len(items), get_thread_count()):
+        yield map_in_threads(function, items[start : start + get_thread_count()])

@@ -14,7 +14,8 @@ from entropy_core.api import entropy
 from entropy_core.checks import Check
 from entropy_core.errors import InputError
 from entropy_core.families.neighbors import reweight_rows
-from entropy_core.families.training.settings import TRAINING_SAMPLER
+from entropy_core.families.rows import WeightedRows
+from entropy_core.families.settings import TRAINING_SAMPLER
 from entropy_core.formatting import join_text
 from entropy_core.inputs.loading import AlignmentSource, ModelSource, load_inputs
 from entropy_core.io.alignments.queries import SequenceSource, read_queries
@@ -77,7 +78,7 @@ def compute_mean_log_likelihood(
     result : EntropyResult or path, optional
         A converged result for `model`, which supplies ln Z and the temperature. By default `entropy` is run.
     reweighting : bool
-        Whether to drop duplicates and down-weight rows above 80% identity, as `fit_model` does.
+        Whether to drop duplicates and down-weight rows above 80% identity, as adabmDCA does.
     alphabet : str, optional
         The alphabet of the model file, as in `read_model`.
     **options
@@ -97,7 +98,7 @@ def compute_mean_log_likelihood(
         model.require_letter_order()
     if not len(queries.states):
         raise InputError(f"No sequence matches the model's alphabet {model.alphabet}.")
-    rows = reweight_rows(queries.states, reweighting)
+    rows = reweight_rows(queries.states) if reweighting else WeightedRows.from_independent(queries.states)
     if result is None:
         result, options = entropy(model, **add_default_alignment(options, queries._replace(states=rows.states))), {}
     table = log_probabilities(model, rows.states, result, **options)

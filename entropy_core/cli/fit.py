@@ -8,7 +8,7 @@ import click
 from entropy_core.cli.exit_codes import NOT_CONVERGED
 from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import run_with_progress_bar
-from entropy_core.families.training.settings import FitSettings
+from entropy_core.families.settings import FitSettings
 from entropy_core.potts.options import DEVICES
 from entropy_core.units import PER_NAT
 

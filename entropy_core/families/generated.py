@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.errors import require_integer
-from entropy_core.families.training.data import MAX_ROWS
+from entropy_core.families.filtering import MAX_ROWS
 from entropy_core.io.alignments.alignment import Alignment
 from entropy_core.potts.exact import ChainPotts, SolvedPotts
 from entropy_core.potts.examples import chain
@@ -40,7 +40,6 @@ def generate_family(sequence_count: int = 5000, length: int = 40, seed: int = 0)
     require_integer("length", length, 2, _MAX_LENGTH)
     require_integer("seed", seed, 0, 2**64 - 1)
     template = chain(length, 5, 1.0, seed, "generated family")
-    # With weaker fields few rows are neighbours by chance, so reweighting leaves the distribution as it is.
     model = template.model.with_parameters(fields=template.model.fields / 2)
     states = _draw_chain_rows(model, sequence_count, np.random.default_rng([seed, 1]))
     names = tuple(f"row_{number}" for number in range(1, sequence_count + 1))

@@ -1,12 +1,12 @@
 """adabmDCA's sequence weights, and clusters of similar sequences, from one pass over all pairs of rows."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
+from entropy_core.families.rows import WeightedRows
 from entropy_core.progress import Phase, Progress, Working, compute_result
 from entropy_core.threads import get_thread_count, map_in_threads
 
@@ -16,50 +16,41 @@ _BLOCK_ROWS = 256
 _PAIR_WORDS_PER_TASK = 2e8  # bounds the latency of Stop
 
 
-class WeightedRows(NamedTuple):
-    """The distinct rows of an alignment, in the order of their first occurrence."""
-
-    states: np.ndarray
-    weights: np.ndarray
-    """1 / (rows with an identity above `IDENTITY_THRESHOLD`, itself included)."""
-    clusters: np.ndarray
-    """An integer label for each row."""
-
-    @property
-    def effective_count(self) -> float:
-        """M_eff."""
-        return float(self.weights.sum())
-
-    def estimate_mean(self, values: np.ndarray) -> tuple[float, float]:
-        """Return the weighted mean of one value per row, and its standard error with clusters as independent units."""
-        mean = float(np.average(values, weights=self.weights))
-        residuals = np.bincount(np.unique(self.clusters, return_inverse=True)[1], self.weights * (values - mean))
-        if len(residuals) < 2:
-            return mean, math.nan
-        return mean, math.sqrt((residuals**2).sum() * len(residuals) / (len(residuals) - 1)) / self.effective_count
-
-    def select_rows(self, mask: np.ndarray) -> "WeightedRows":
-        return WeightedRows(*(array[mask] for array in self))
+class Neighborhoods(NamedTuple):
+    rows: WeightedRows
+    """The distinct rows in the order of their first occurrence. A weight is 1 / (neighbours, the row included)."""
+    components: np.ndarray
+    """The label of each distinct row's connected component."""
+    distinct_indices: np.ndarray
+    """For each of the original rows, its index in `rows`."""
 
 
-def reweight_rows(states: np.ndarray, reweighting: bool = True) -> WeightedRows:
-    """Drop duplicate rows, and weight and cluster the others. Without `reweighting`, each row is its own cluster."""
-    return compute_result(iterate_reweighting(states, reweighting))
+def compute_max_distance(length: int, threshold: float) -> int:
+    """Return the largest Hamming distance at which the identity exceeds `threshold`, or 0."""
+    return max((distance for distance in range(length) if (length - distance) / length > threshold), default=0)
 
 
-def iterate_reweighting(states: np.ndarray, reweighting: bool = True) -> Working[WeightedRows]:
-    """Run `reweight_rows` as a generator that returns the rows.
+def find_distinct_rows(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted indices of the first occurrences, and for each row the index of its own among them."""
+    row_bytes = np.ascontiguousarray(states).view(f"V{states.shape[1]}").ravel()
+    _, first_indices, labels = np.unique(row_bytes, return_index=True, return_inverse=True)
+    return np.sort(first_indices), np.argsort(np.argsort(first_indices))[labels]
+
+
+def reweight_rows(states: np.ndarray) -> WeightedRows:
+    """Return the distinct rows with adabmDCA's default weights."""
+    return compute_result(iterate_neighborhoods(states, IDENTITY_THRESHOLD)).rows
+
+
+def iterate_neighborhoods(states: np.ndarray, threshold: float) -> Working[Neighborhoods]:
+    """Drop duplicate rows, and weight and cluster the others by their neighbours above the identity `threshold`.
 
     Clusters are those of single linkage. One with over 5% of M_eff is too large to hold out, and is split: each of its
     rows joins its first neighbour.
     """
-    if not reweighting:
-        return WeightedRows(states, np.ones(len(states)), np.arange(len(states)))
-    length = states.shape[1]
-    row_bytes = np.ascontiguousarray(states).view(f"V{length}").ravel()
-    states = states[np.sort(np.unique(row_bytes, return_index=True)[1])]
+    first_indices, distinct_indices = find_distinct_rows(states)
+    states, max_distance = states[first_indices], compute_max_distance(states.shape[1], threshold)
     row_count, thread_count = len(states), get_thread_count()
-    max_distance = max(d for d in range(length) if (length - d) / length > IDENTITY_THRESHOLD)
     planes = _pack_bit_planes(states)
     counts = np.zeros((thread_count, row_count), np.int64)
     parents, first_neighbors = np.tile(np.arange(row_count), (2, thread_count, 1))
@@ -77,7 +68,8 @@ def iterate_reweighting(states: np.ndarray, reweighting: bool = True) -> Working
     weights, components = 1 / (1 + counts.sum(axis=0)), _merge_forests(parents)
     is_oversized = np.bincount(components, weights)[components] > _MAX_CLUSTER_WEIGHT_FRACTION * weights.sum()
     labels = np.where(is_oversized, first_neighbors.min(axis=0), components)
-    return WeightedRows(states, weights, np.unique(labels, return_inverse=True)[1])
+    rows = WeightedRows(states, weights, np.unique(labels, return_inverse=True)[1])
+    return Neighborhoods(rows, components, distinct_indices)
 
 
 def _pack_bit_planes(states: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from entropy_core.families.training.settings import FitSettings
+from entropy_core.families.settings import FitSettings
 from entropy_core.formatting import render_text
 from entropy_core.plotting.family import plot_correlations, plot_cross_entropy_history, plot_pearson_history
 from entropy_core.progress import Working

@@ -1,17 +1,37 @@
 """A fit's state after an epoch, on disk: plain arrays in an .npz, versioned, replaced atomically and never pickled."""
 
+import hashlib
 import json
 from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
+from entropy_core.families.settings import FitSettings
 from entropy_core.families.training.results import EpochRecord, FitSnapshot, TrainingState
+from entropy_core.io.alignments.alignment import Alignment
 from entropy_core.io.atomic import open_atomically
 from entropy_core.io.checkpoints import open_archive, prepare_checkpoint_path, save_states_periodically
 from entropy_core.potts.model import PottsModel
 
-_VERSION = 1
+_VERSION = 2
+_VERSION_1_SETTINGS = ("target", "reweighting", "seed")
+
+
+def describe_fit_identity(alignment: Alignment, settings: FitSettings) -> dict[str, object]:
+    """Return what a checkpoint must share with the fit that resumes it. What version 1 lacks is omitted if unset."""
+    values = {name: value for name, value in vars(settings).items() if value or name in _VERSION_1_SETTINGS}
+    del values["time_limit"]
+    incomplete = alignment.incomplete_rows if settings.target is None else None
+    arrays = {
+        "alignment": alignment.states,
+        "weights": alignment.weights,
+        "incomplete rows": incomplete and incomplete.states,
+    }
+    digests = {
+        name: hashlib.sha256(array.tobytes()).hexdigest()[:16] for name, array in arrays.items() if array is not None
+    }
+    return {**digests, "alphabet": alignment.alphabet, **values}
 
 
 def open_fit_checkpoint(path: Path, identity: Mapping[str, object], name: str, resume: bool) -> TrainingState | None:
@@ -19,6 +39,8 @@ def open_fit_checkpoint(path: Path, identity: Mapping[str, object], name: str, r
     if not prepare_checkpoint_path(path, resume):
         return None
     with open_archive(path, "fit_checkpoint_version", _VERSION, identity) as archive:
+        if archive["fit_checkpoint_version"] == 1 and identity["target"] is None:
+            return None  # its models were trained on rows that are now held out
         model, best_model = (
             PottsModel(archive[f"{role}.fields"], archive[f"{role}.couplings"], str(identity["alphabet"]), name)
             for role in ("model", "best_model")

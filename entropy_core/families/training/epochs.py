@@ -6,16 +6,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from entropy_core.families.settings import FRESH_CHAIN_COUNT, TRAINING_SAMPLER
 from entropy_core.families.training.data import TrainingData
 from entropy_core.families.training.optimizer import Optimizer, StepRule
 from entropy_core.families.training.results import EpochRecord, TrainingState
-from entropy_core.families.training.settings import FRESH_CHAIN_COUNT, TRAINING_SAMPLER
 from entropy_core.families.training.subspace import find_principal_subspace
 from entropy_core.potts.backends.selection import create_backend
 from entropy_core.potts.equilibrium import resample_rows
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.profiles import draw_independent_sites
-from entropy_core.potts.statistics import Moments, compare_moments, compute_moments, estimate_noise_fraction
+from entropy_core.potts.statistics import (
+    Moments,
+    compare_moments,
+    compute_moments,
+    compute_profile_entropy,
+    estimate_noise_fraction,
+)
 
 _CHAIN_COUNT = 1024
 _SWEEPS_PER_STEP = 2
@@ -48,12 +54,15 @@ class Trainer:
             draw_independent_sites(frequencies, count, self._rng) for count in (_CHAIN_COUNT, _MONITOR_CHAIN_COUNT)
         )
         state = TrainingState(self._profile, 0.0, chains, monitor_chains, (), self._profile, 0)
-        return state._replace(history=(self.evaluate_state(state, 0, 0.0)[0],))
+        return state._replace(history=(self.evaluate_state(state, compute_profile_entropy(frequencies), 0, 0.0)[0],))
 
     def iterate_epoch(
         self, state: TrainingState, step_count: int, rng: np.random.Generator
-    ) -> Iterator[TrainingState | None]:
-        """Yield None after each short piece of work, and last the state with the mean parameters of the second half."""
+    ) -> Iterator[tuple[TrainingState, float] | None]:
+        """Yield None after each short piece of work.
+
+        The last item is the state with the mean parameters of the second half, and that model's mean energy.
+        """
         model, chains, rate = state.model, state.chains, state.history[-1].learning_rate
         couplings = model.couplings.reshape(self._buffer.shape).copy()
         optimizer = Optimizer(
@@ -86,9 +95,12 @@ class Trainer:
         )
         # Thermodynamic integration between the two models, by the trapezoid with its end correction.
         log_z = state.log_z + (before.mean() + after.mean()) / 2 + (before.var() - after.var()) / 12
-        yield state._replace(model=averaged, log_z=float(log_z), chains=chains, monitor_chains=monitor_chains)
+        trained = state._replace(model=averaged, log_z=float(log_z), chains=chains, monitor_chains=monitor_chains)
+        yield trained, float(averaged.energies(monitor_chains).mean())
 
-    def evaluate_state(self, state: TrainingState, step_count: int, seconds: float) -> tuple[EpochRecord, Moments]:
+    def evaluate_state(
+        self, state: TrainingState, mean_energy: float, step_count: int, seconds: float
+    ) -> tuple[EpochRecord, Moments]:
         """Return the record of `state`, and its monitor chains' moments, which are valid until the next call."""
         chains, data = state.monitor_chains, self._data
         moments = compute_moments(chains, state.model.states, out=self._buffer)
@@ -100,7 +112,7 @@ class Trainer:
             else math.nan
             for rows in (data.training_rows, data.held_out_rows)
         )
-        return EpochRecord(step_count, seconds, pearson, training, validation, 1.0), moments
+        return EpochRecord(step_count, seconds, pearson, training, validation, 1.0, mean_energy + state.log_z), moments
 
     def _restart_chains(self, chains: np.ndarray, step_index: int, rng: np.random.Generator) -> np.ndarray:
         """Replace the oldest chains by rows of the alignment.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.checks import Check, describe_failures
-from entropy_core.families.training.settings import FitSettings
+from entropy_core.families.bound import FamilyBound, describe_sizes
+from entropy_core.families.settings import FitSettings
 from entropy_core.formatting import Message, join_text
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.statistics import Agreement
@@ -28,6 +29,8 @@ class EpochRecord(NamedTuple):
     """NaN if no rows are held out."""
     learning_rate: float
     """Of the next epoch, relative to the default."""
+    model_entropy: float = math.nan
+    """The chains' mean energy plus the same ln Z as in the cross-entropies."""
 
 
 class TrainingState(NamedTuple):
@@ -58,7 +61,7 @@ class FitResult(Result):
     chains: np.ndarray = field(metadata=NOT_STORED)
     """(n, L) fresh chains of `model`, on which `agreement` was measured."""
     alignment: np.ndarray
-    """(n, L) rows of the alignment, without duplicates."""
+    """(n, L) rows that the fit used, in the columns that it kept."""
     agreement: Agreement
     checks: tuple[Check, ...]
     settings: FitSettings
@@ -78,6 +81,8 @@ class FitResult(Result):
     history: tuple[EpochRecord, ...]
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
+    bound: FamilyBound | None = None
+    """The interval for the family's entropy, whether or not the fit converged. A fit to a Pearson target has none."""
     provenance: Provenance = field(default_factory=Provenance, kw_only=True)
 
     @property
@@ -107,24 +112,21 @@ class FitResult(Result):
 
     def describe_alignment(self) -> list[str]:
         """Return the lines of the report that compare the model with the alignment, in nats."""
+        sizes = self.sequence_count, self.model.length, self.effective_sequence_count, self.profile_entropy
         lines = [
-            f"Alignment: {self.sequence_count:,} sequences of {self.model.length} sites, "
-            f"M_eff = {self.effective_sequence_count:,.1f}",
+            *describe_sizes(*sizes),
             f"Pearson correlation of Cᵢⱼ: {self.pearson:.3f}, on {len(self.chains):,} fresh chains",
-            Message(
-                "Independent sites with the alignment's reweighted frequencies: {entropy:.2f nats}",
-                entropy=self.profile_entropy,
-            ),
         ]
-        if not math.isnan(self.validation_cross_entropy):
+        if not math.isnan(self.validation_cross_entropy) and not (self.bound and self.bound.model_kind == "Potts"):
             estimate = self.validation_cross_entropy, self.validation_cross_entropy_error
-            template = "Cross-entropy on {count:,} held-out clusters: {estimate:nats}"
+            template = "Cross-entropy of the Potts model on {count:,} held-out clusters: {estimate:nats}"
             lines.append(Message(template, count=self.held_out_cluster_count, estimate=estimate))
         return lines
 
     def _list_report_lines(self, unit: str) -> list[str]:
         cost = f"Fit: {self.step_count:,} gradient steps, {self.seconds:.1f} s"
-        return [self.verdict, *self.describe_alignment(), cost, *self.notes]
+        family = self.bound.describe_interval() if self.bound else []
+        return [self.verdict, *family, *self.describe_alignment(), cost, *self.notes]
 
     def _describe_method(self) -> MethodText:
         return MethodText(
@@ -145,3 +147,5 @@ class FitSnapshot(Progress[FitResult]):
     """(2, n): some Cᵢⱼ(a, b) of the alignment, half of them the strongest, and the same of the latest chains."""
     state: TrainingState | None = field(default=None, repr=False)
     """After the last complete epoch."""
+    bound: FamilyBound | None = field(default=None, repr=False)
+    """Set before training starts."""

@@ -1,6 +1,5 @@
-"""A whole fit: weight the rows, train until the stopping rule holds, and verify the model on fresh chains."""
+"""A whole fit: weight the rows, bound the entropy, train, and verify the model on fresh chains."""
 
-import math
 import time
 from collections.abc import Generator
 from dataclasses import replace
@@ -8,19 +7,26 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from entropy_core.checks import Check, CheckKind
-from entropy_core.families.neighbors import iterate_reweighting
+from entropy_core.families.bound import iterate_bound
+from entropy_core.families.filtering import FilteredAlignment
+from entropy_core.families.preparation import iterate_preparation
+from entropy_core.families.settings import FitSettings
 from entropy_core.families.training.data import TrainingData, prepare_data
 from entropy_core.families.training.epochs import Trainer
 from entropy_core.families.training.optimizer import ADAPTIVE_STEP, PLAIN_STEP
+from entropy_core.families.training.outcome import FitOutcome, create_fit_result
 from entropy_core.families.training.rebalancing import rebalance_subfamilies, remove_gross_imbalance
-from entropy_core.families.training.results import FitResult, FitSnapshot, TrainingState
-from entropy_core.families.training.settings import FitSettings
-from entropy_core.families.training.stopping import StoppingRule, compute_required_pearson, get_epoch_step_count
+from entropy_core.families.training.results import FitSnapshot, TrainingState
+from entropy_core.families.training.stopping import (
+    HeldOutRule,
+    PearsonRule,
+    compute_entropy_offset,
+    get_epoch_step_count,
+)
 from entropy_core.families.training.verification import Verification, verify_model
 from entropy_core.potts.model import PottsModel
-from entropy_core.potts.statistics import compute_frequencies, compute_profile_entropy
 from entropy_core.progress import Phase, Progress, Working, map_progress
+from entropy_core.provenance import Provenance
 
 Value = TypeVar("Value")
 Fitting: TypeAlias = Generator[FitSnapshot, None, Value]
@@ -36,26 +42,42 @@ _PEARSON_MARGIN = 0.1
 _MIN_IMPROVEMENT_PER_SITE = 3e-4
 _DISPLAYED_CORRELATION_COUNT = 1000
 _TYPICAL_STEP_COUNT = 100
-_NOTED_NOISE_FRACTION = 0.2
-_NOISE_NOTE = (
-    "About {:.0%} of the variance of the alignment's correlations is sampling noise, which only an overfitted model "
-    "reproduces."
-)
 
 
 def run_fit(
-    states: np.ndarray, alphabet: str, name: str, settings: FitSettings, device: str, state: TrainingState | None = None
+    alignment: FilteredAlignment,
+    name: str,
+    settings: FitSettings,
+    provenance: Provenance,
+    device: str,
+    state: TrainingState | None = None,
 ) -> Fitting[None]:
     """Yield the snapshots of a fit that resumes from `state`. The last has the result."""
     progress = _FitReporter(state)
 
     def iterate_snapshots() -> Fitting[None]:
-        rows = yield from progress.forward_progress(iterate_reweighting(states, settings.reweighting), Phase.WEIGHTING)
+        family = yield from progress.forward_progress(iterate_preparation(alignment, settings), Phase.WEIGHTING)
+        rule: HeldOutRule | PearsonRule
+        min_improvement, bound = max(_MIN_IMPROVEMENT_PER_SITE * alignment.states.shape[1], 0.01), None
+        if settings.target:
+            rule = PearsonRule(_add_margin(settings.target), min_improvement)
+        else:
+            bound = yield from progress.forward_progress(iterate_bound(family, settings, provenance), Phase.BOUNDING)
+            rule = HeldOutRule(compute_entropy_offset(bound), min_improvement)
+            yield progress.update_snapshot(bound=bound)
         rng = np.random.default_rng(settings.seed)
-        data = prepare_data(rows, alphabet, settings.target is None, rng)
+        data = prepare_data(family.rows, family.alphabet, settings.target is None, rng)
         is_near_noise = settings.target and data.compute_chain_noise_ratio(settings.target) > _MAX_ADAPTIVE_NOISE_RATIO
         trainer = Trainer(data, PLAIN_STEP if is_near_noise else ADAPTIVE_STEP, name, device, rng)
-        yield from _Fit(data, trainer, settings, device, progress).iterate_snapshots(state)
+        # A checkpoint describes all the rows, so a fit to a subset neither resumes nor saves one.
+        fit = _Fit(data, trainer, settings, device, progress, is_checkpointed=not family.required_seconds)
+        outcome = yield from fit.iterate_snapshots(None if family.required_seconds else state, rule)
+        seconds = progress.resumed_seconds + progress.elapsed
+        result = create_fit_result(outcome, alignment, family, data, bound, settings)
+        result = replace(result, seconds=seconds, provenance=provenance)
+        yield progress.update_snapshot(
+            phase=Phase.DONE, details={}, seconds_left=0.0, bound=result.bound, result=result
+        )
 
     for snapshot in iterate_snapshots():
         yield snapshot
@@ -94,19 +116,20 @@ class _FitReporter:
 
 class _Fit:
     def __init__(
-        self, data: TrainingData, trainer: Trainer, settings: FitSettings, device: str, progress: _FitReporter
+        self,
+        data: TrainingData,
+        trainer: Trainer,
+        settings: FitSettings,
+        device: str,
+        progress: _FitReporter,
+        is_checkpointed: bool,
     ) -> None:
         self._data, self._trainer, self._settings = data, trainer, settings
-        self._device, self._progress = device, progress
-        self._required_pearson = settings.target or compute_required_pearson(
-            data.noise_fraction, data.rows.effective_count
-        )
+        self._device, self._progress, self._is_checkpointed = device, progress, is_checkpointed
         self._displayed_indices = _select_displayed_indices(data.moments.correlations)
-        self._is_checkpointed = True
 
-    def iterate_snapshots(self, state: TrainingState | None) -> Fitting[None]:
-        min_improvement = max(_MIN_IMPROVEMENT_PER_SITE * self._data.rows.states.shape[1], 0.01)
-        rule = StoppingRule(self._add_margin(self._required_pearson), min_improvement)
+    def iterate_snapshots(self, state: TrainingState | None, rule: HeldOutRule | PearsonRule) -> Fitting[FitOutcome]:
+        target = self._settings.target
         state = yield from self._train_model(state or self._trainer.create_initial_state(), rule)
         # The rest follows from this state and the seed, so a resumed fit repeats it.
         self._is_checkpointed = False
@@ -118,13 +141,15 @@ class _Fit:
             is_out_of_time = not has_finished or self._progress.elapsed > latest_start_time
             if all(check.passed for check in latest.checks) or is_out_of_time or not latest.annealing.draws:
                 break
-            if self._data.compute_chain_noise_ratio(self._required_pearson) > _MAX_REACHABLE_NOISE_RATIO:
+            if target and self._data.compute_chain_noise_ratio(target) > _MAX_REACHABLE_NOISE_RATIO:
                 break
             model = latest.model
             if not (latest.frequency_check.passed and latest.correlation_check.passed):
                 model, _ = rebalance_subfamilies(model, latest.annealing.draws, self._data)
             if model is latest.model and not latest.correlation_check.passed:
-                rule = rule._replace(min_pearson=self._add_margin(max(record.pearson for record in state.history)))
+                if not target:  # further training would overfit
+                    break
+                rule = PearsonRule(_add_margin(max(record.pearson for record in state.history)), rule.min_improvement)
                 state = yield from self._train_model(state._replace(model=model), rule)
                 if state.best_step_count <= step_count:
                     break
@@ -132,13 +157,10 @@ class _Fit:
             latest = yield from self._verify_model(model, attempt, model is state.best_model)
             if _rank_verification(latest) > _rank_verification(best):
                 best, best_step_count = latest, step_count
-        result = self._create_result(best, best_step_count, state, has_finished)
-        correlations = self._get_displayed_correlations(best.moments.correlations)
-        yield self._progress.update_snapshot(
-            phase=Phase.DONE, details={}, seconds_left=0.0, correlations=correlations, result=result
-        )
+        yield self._progress.update_snapshot(correlations=self._get_displayed_correlations(best.moments.correlations))
+        return FitOutcome(best, best_step_count, state.history, has_finished)
 
-    def _train_model(self, state: TrainingState, rule: StoppingRule) -> Fitting[TrainingState]:
+    def _train_model(self, state: TrainingState, rule: HeldOutRule | PearsonRule) -> Fitting[TrainingState]:
         """Return when `rule` holds, or with the last complete epoch when the time for training has passed."""
         progress = self._progress
         while not rule.should_stop(state.history):
@@ -154,11 +176,10 @@ class _Fit:
                 yield progress.update_snapshot(phase=Phase.TRAINING, details={"step": step}, seconds_left=seconds_left)
             assert trained is not None
             seconds = progress.resumed_seconds + progress.elapsed
-            record, moments = self._trainer.evaluate_state(trained, done_count + step_count, seconds)
+            record, moments = self._trainer.evaluate_state(*trained, done_count + step_count, seconds)
             learning_rate = rule.compute_learning_rate((*state.history, record))
-            state = trained._replace(history=(*state.history, record._replace(learning_rate=learning_rate)))
-            if rule.is_latest_best(state.history):
-                state = state._replace(best_model=state.model, best_step_count=record.step_count)
+            state = trained[0]._replace(history=(*state.history, record._replace(learning_rate=learning_rate)))
+            state = _blend_best_model(state, rule.compute_latest_share(state.history))
             yield progress.update_snapshot(
                 history=state.history,
                 correlations=self._get_displayed_correlations(moments.correlations),
@@ -173,49 +194,31 @@ class _Fit:
             balancing = remove_gross_imbalance(model, self._data, seconds, survey_seed, self._device)
             model = yield from self._progress.forward_progress(balancing, Phase.BALANCING)
         seconds = self._get_seconds_left()
-        verification = verify_model(model, self._data, self._required_pearson, seconds, seed, self._device)
+        verification = verify_model(model, self._data, self._settings.target, seconds, seed, self._device)
         return (yield from self._progress.forward_progress(verification, Phase.VERIFYING))
 
     def _get_seconds_left(self) -> float:
         time_limit = self._settings.time_limit
         return max(time_limit - self._progress.elapsed, _MIN_VERIFICATION_TIME_FRACTION * time_limit)
 
-    def _create_result(
-        self, verification: Verification, step_count: int, state: TrainingState, has_finished: bool
-    ) -> FitResult:
-        model, annealing = verification.model, verification.annealing
-        rows, held_out = self._data.rows, self._data.held_out_rows
-        energy, energy_error = held_out.estimate_mean(model.energies(held_out.states)) if held_out else (math.nan,) * 2
-        training_check = Check(CheckKind.TRAINING, has_finished, details={"step_count": state.history[-1].step_count})
-        return FitResult(
-            model=model,
-            chains=verification.chains,
-            alignment=rows.states,
-            agreement=verification.agreement,
-            checks=(training_check, *verification.checks),
-            settings=self._settings,
-            sequence_count=len(rows.states),
-            effective_sequence_count=rows.effective_count,
-            held_out_cluster_count=len(np.unique(held_out.clusters)) if held_out else 0,
-            profile_entropy=compute_profile_entropy(compute_frequencies(rows.states, model.states, rows.weights)),
-            log_z=annealing.log_z if annealing.converged else math.nan,
-            log_z_error=annealing.log_z_error if annealing.converged else math.nan,
-            validation_energy=energy,
-            validation_energy_error=energy_error,
-            step_count=step_count,
-            history=state.history,
-            seconds=self._progress.resumed_seconds + self._progress.elapsed,
-            notes=(_NOISE_NOTE.format(noise),) if (noise := self._data.noise_fraction) > _NOTED_NOISE_FRACTION else (),
-        )
-
     def _get_displayed_correlations(self, correlations: np.ndarray) -> np.ndarray:
         return np.array(
             [matrix.ravel()[self._displayed_indices] for matrix in (self._data.moments.correlations, correlations)]
         )
 
-    @staticmethod
-    def _add_margin(pearson: float) -> float:
-        return pearson + _PEARSON_MARGIN * (1 - pearson)
+
+def _add_margin(pearson: float) -> float:
+    return pearson + _PEARSON_MARGIN * (1 - pearson)
+
+
+def _blend_best_model(state: TrainingState, share: float) -> TrainingState:
+    """Move the kept model the fraction `share` of the way to the latest."""
+    kept, latest = state.best_model, state.model
+    if 0 < share < 1:
+        fields = kept.fields + share * (latest.fields - kept.fields)
+        latest = replace(latest, fields=fields, couplings=kept.couplings + share * (latest.couplings - kept.couplings))
+    step_count = round(state.best_step_count + share * (state.history[-1].step_count - state.best_step_count))
+    return state._replace(best_model=latest, best_step_count=step_count) if share else state
 
 
 def _rank_verification(verification: Verification) -> tuple[float, ...]:

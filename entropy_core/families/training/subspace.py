@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from entropy_core.families.neighbors import WeightedRows
+from entropy_core.families.rows import WeightedRows
 from entropy_core.potts.statistics import Moments, project_rows
 
 _MAX_COMPONENT_COUNT = 12

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.checks import Check, CheckKind, select_failed
+from entropy_core.families.settings import FRESH_CHAIN_COUNT
 from entropy_core.families.training.data import TrainingData
-from entropy_core.families.training.settings import FRESH_CHAIN_COUNT
 from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.potts.equilibrium import advance_chains, anneal_weighted_chains, create_driver, resample_rows
 from entropy_core.potts.model import PottsModel
@@ -22,6 +22,8 @@ _ANNEAL_CONFIG = AnnealConfig(
 """The entropy is needed to 1 nat only. A heavy chain adds noise, which tends to lower the Pearson correlation."""
 _EFFECTIVE_SAMPLE_SIZE_RANGE = (512, 4096)
 _SWEEP_COUNTS = (8, 8, 16, 32, 64)
+_DEFAULT_PEARSON = 0.9
+_NOISE_FACTOR = 2.0
 _MIN_PEARSON_GAIN = 0.003
 _MAX_RELATIVE_FREQUENCY_ERROR = 0.08
 """In standard deviations of a letter's indicator. Two subfamilies whose weights are off by 0.06 give about this."""
@@ -43,13 +45,13 @@ class Verification(NamedTuple):
 
 
 def verify_model(
-    model: PottsModel, data: TrainingData, required_pearson: float, time_limit: float, seed: int, device: str
+    model: PottsModel, data: TrainingData, target: float | None, time_limit: float, seed: int, device: str
 ) -> Running[Verification]:
-    """Anneal chains that owe nothing to training, resample them by weight, and compare them with the alignment."""
+    """Anneal chains independent of the training chains, resample them, and compare them with the alignment."""
     system = data.create_system(model, device)
     driver = create_driver(system, time_limit, seed)
     annealing = yield from anneal_weighted_chains(
-        driver, system, _choose_sample_size(data, required_pearson), _ANNEAL_CONFIG
+        driver, system, _choose_sample_size(data, target or _DEFAULT_PEARSON), _ANNEAL_CONFIG
     )
     if annealing.draws:
         chains = resample_rows(annealing.draws.states[-1], annealing.draws.weights, FRESH_CHAIN_COUNT, driver.rng)
@@ -67,7 +69,7 @@ def verify_model(
     checks = (
         _check_equilibrium(annealing),
         _check_frequencies(agreement, data),
-        _check_pearson(agreement, required_pearson),
+        _check_pearson(agreement, target) if target else _check_residual_correlations(agreement, data),
     )
     return Verification(model, annealing, chains, moments, agreement, *checks)
 
@@ -95,3 +97,16 @@ def _check_frequencies(agreement: Agreement, data: TrainingData) -> Check:
 
 def _check_pearson(agreement: Agreement, required: float) -> Check:
     return Check(CheckKind.CORRELATIONS, agreement.pearson >= required, agreement.pearson, required)
+
+
+def _check_residual_correlations(agreement: Agreement, data: TrainingData) -> Check:
+    """Allow for the part of the alignment's correlations that is sampling noise, which must not be fitted.
+
+    Where all of it is noise, the model still fails if it has correlations that the alignment lacks.
+    """
+    noise_fraction = data.noise_fraction * (1 + data.rows.effective_count / FRESH_CHAIN_COUNT)
+    allowed_fraction = (1 - _DEFAULT_PEARSON**2) * (1 - data.noise_fraction) + _NOISE_FACTOR * noise_fraction
+    uncorrelated = Moments(data.moments.frequencies, np.zeros_like(data.moments.correlations))
+    limit = math.sqrt(allowed_fraction) * compare_moments(data.moments, uncorrelated).correlation_rms_error
+    error = agreement.correlation_rms_error
+    return Check(CheckKind.RESIDUAL_CORRELATIONS, error <= limit, error, limit)

@@ -32,5 +32,25 @@ def attach_fit_origin(model: PottsModel, text: str | bytes) -> PottsModel:
             f"The record of the fit is damaged, or does not describe the model's {model.length} sites. "
             "In a text file, delete the comment on the first line."
         ) from None
-    metadata = replace(model.metadata, columns=columns, column_count=column_count, is_fit_converged=is_converged)
+    return record_fit_origin(model, is_converged, columns, column_count)
+
+
+def record_fit_origin(
+    model: PottsModel, is_converged: bool | None, columns: tuple[int, ...], column_count: int
+) -> PottsModel:
+    """Return `model` with its origin as metadata, and as the notes that every report on it repeats."""
+    notes = list(model.metadata.notes)
+    if is_converged is not None:
+        status = "which converged" if is_converged else "which did NOT converge, so it may not describe the family"
+        notes.append(
+            f"The model is that of one fit, {status}. Errors leave out how much a result would differ for another "
+            "fit, which can be far more at low temperatures and with fixed sites."
+        )
+    if columns:
+        notes.append(
+            f"Its {len(columns)} sites are numbered as the columns of its alignment, which has {column_count}."
+        )
+    metadata = replace(
+        model.metadata, columns=columns, column_count=column_count, is_fit_converged=is_converged, notes=tuple(notes)
+    )
     return replace(model, metadata=metadata)
