@@ -44,11 +44,14 @@ from .estimators.sample import SampleSource as SampleSource
 from .estimators.spectrum import parse_state_count as parse_state_count
 from .estimators.survey import Survey as Survey
 from .estimators.survey import estimate_all as estimate_all
+from .families.bound import FamilyBound as FamilyBound
 from .families.entropy import FamilyEntropyResult as FamilyEntropyResult
 from .families.entropy import estimate_family_entropy as estimate_family_entropy
 from .families.entropy import iterate_family_entropy as iterate_family_entropy
 from .families.fit_files import write_fit as write_fit
+from .families.fitting import estimate_family_bound as estimate_family_bound
 from .families.fitting import fit_model as fit_model
+from .families.fitting import iterate_family_bound as iterate_family_bound
 from .families.fitting import iterate_fit as iterate_fit
 from .families.generated import GeneratedFamily as GeneratedFamily
 from .families.generated import generate_family as generate_family

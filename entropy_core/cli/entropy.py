@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 from click.core import ParameterSource
 
-from entropy_core.cli.fit import fit_and_save
+from entropy_core.cli.fit import ALIGNMENT_OPTIONS, add_alignment_options, fit_and_save, pop_alignment_options
 from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import (
     add_settings_options,
@@ -30,6 +30,7 @@ _PEER_OPTIONS = {
     "dtype": (("float32", "float64"), "sweeps use float32 and sums float64"),
     "strategy": (("mcmc", "ptt"), "Entropy Lab runs its own chains in either case"),
 }
+_MODEL_OPTIONS = ("path_targetseq", "path_chains", "temperature", "fix", "no_gaps")
 _DEFAULT_LABEL = "entropy"
 _FIT_TIME_FRACTION = 0.75
 
@@ -49,7 +50,7 @@ def _join_values(context: click.Context, option: click.Parameter, values: tuple[
 @click.option(
     "-p", "--path_params", metavar="FILE", callback=_require_model, help="A model file, or an adabmDCA directory."
 )
-@click.option("-t", "--path_targetseq", metavar="FILE", help="The target: a file's first sequence, or the letters.")
+@click.option("-t", "--path_targetseq", metavar="FILE", help="The target or wild type: a file, or the letters.")
 @click.option("-d", "--data", metavar="FILE", help="An alignment. Some chains start from it, to find subfamilies.")
 @click.option("-c", "--path_chains", metavar="FILE", help="Saved chains, used likewise.")
 @click.option("-o", "--output", metavar="DIRECTORY", default="DCA_model", help="For LABEL.json, .csv and .log.")
@@ -58,9 +59,13 @@ def _join_values(context: click.Context, option: click.Parameter, values: tuple[
 @add_settings_options
 @click.option("-T", "--temperature", type=float, default=1.0)
 @click.option("--alphabet", default="auto", help="auto, protein, rna, dna, or the letters.")
-@click.option("--fix", metavar="SITE=LETTER,...", multiple=True, callback=_join_values, help="Sites from 1: 5=C,14=G.")
+@click.option(
+    "--fix", metavar="SITES", multiple=True, callback=_join_values, help="Such as 5=C,14=G; with -t also C5,14."
+)
 @click.option("--no_gaps", is_flag=True, help="Only sequences without a gap.")
 @click.option("--sampler", type=click.Choice(SAMPLERS), default=DEFAULT_SAMPLER)
+@click.option("--bound_only", is_flag=True, help="With -d alone: the family's interval, with no Potts fit.")
+@add_alignment_options
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint that the same command left in DIRECTORY.")
 @click.option("--unit", type=click.Choice(list(PER_NAT)), default="nats", help="Of the report. Files are in nats.")
 @json_option
@@ -75,17 +80,27 @@ def entropy(
     path_chains: str | None,
     output: str,
     label: str,
+    bound_only: bool,
     resume: bool,
     unit: str,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """The entropy of a Potts (DCA) model, with its error and checks. With -d and no -p, a model is fitted first."""
+    """The entropy of a Potts (DCA) model, with its error and checks. With -d and no -p, that of a family."""
     if path_params is None and data is None:
         raise InputError("Give a model (-p), or an alignment to fit one to (-d).")
     for name, (accepted, reason) in _PEER_OPTIONS.items():
         if (value := options.pop(name)) not in accepted:
             raise InputError(f"--{name} must be {' or '.join(accepted)}, not {value!r}: {reason}.")
+
+    if path_params is not None:
+        _reject_given_options(("bound_only", *ALIGNMENT_OPTIONS), "applies to a fit, and -p gives a finished model")
+    alignment_options = pop_alignment_options(options)
+    if bound_only:
+        _reject_given_options(_MODEL_OPTIONS, "applies to a model, and --bound_only fits none")
+        alignment_options |= _select_given_options(options, "alphabet", "seed", "time_limit")
+        _report_bound(cast(str, data), output, label, unit, as_json, alignment_options)
+        return
 
     from entropy_core.api import entropy_run
     from entropy_core.io.results.entropy_layout import describe_result_files
@@ -97,7 +112,7 @@ def entropy(
         click.echo(f"There is no {checkpoint}, so the run starts from the beginning.", err=True)
     options |= {"target": path_targetseq, "chains": path_chains, "checkpoint": checkpoint, "resume": resume}
     if path_params is None:
-        snapshots, fit_checkpoint = _fit_and_start_run(cast(str, data), output, label, options)
+        snapshots, fit_checkpoint = _fit_and_start_run(cast(str, data), output, label, options, alignment_options)
     else:
         snapshots, fit_checkpoint = entropy_run(path_params, alignment=data, **options), None
     with closing(snapshots):
@@ -111,7 +126,31 @@ def entropy(
             fit_checkpoint.unlink()
 
 
-def _fit_and_start_run(data: str, output: str, label: str, options: dict[str, Any]) -> tuple["Running[None]", Path]:
+def _select_given_options(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Return those of `names` that the user gave."""
+    get_source = click.get_current_context().get_parameter_source
+    return {name: options[name] for name in names if get_source(name) is not ParameterSource.DEFAULT}
+
+
+def _reject_given_options(names: tuple[str, ...], reason: str) -> None:
+    if given := _select_given_options(click.get_current_context().params, *names):
+        raise InputError(f"--{next(iter(given))} {reason}.")
+
+
+def _report_bound(data: str, output: str, label: str, unit: str, as_json: bool, options: dict[str, Any]) -> None:
+    from entropy_core.families.fit_files import describe_bound_file
+    from entropy_core.families.fitting import iterate_family_bound
+    from entropy_core.io.results.storage import format_result
+
+    guard = reserve_output(describe_bound_file(output, label))
+    with closing(iterate_family_bound(data, **options)) as progress:
+        bound = run_with_progress_bar(progress)
+    report_result(bound, format_result(bound) if as_json else bound.summary(unit), guard, paths_to_stderr=as_json)
+
+
+def _fit_and_start_run(
+    data: str, output: str, label: str, options: dict[str, Any], fit_options: dict[str, Any]
+) -> tuple["Running[None]", Path]:
     """Fit and save a model, and return the snapshots of its entropy run and the fit's checkpoint."""
     from entropy_core.api import validate_settings
     from entropy_core.families.entropy import iterate_family_entropy
@@ -119,8 +158,10 @@ def _fit_and_start_run(data: str, output: str, label: str, options: dict[str, An
     require_sampling(options["temperature"], options["sampler"], options["device"])
     sizes = {field.name: options[field.name] for field in fields(Settings)}
     time_limit = validate_settings(options["method"], options["target"] is not None, **sizes).time_limit
-    fit_options = {name: options[name] for name in ("alphabet", "seed", "device", "resume")}
-    if click.get_current_context().get_parameter_source("time_limit") is not ParameterSource.DEFAULT:
+    fit_options = fit_options | {name: options[name] for name in ("alphabet", "seed", "device", "resume")}
+    if not _select_given_options(options, "tolerance"):
+        options = {name: value for name, value in options.items() if name != "tolerance"}
+    if _select_given_options(options, "time_limit"):
         fit_options["time_limit"] = _FIT_TIME_FRACTION * time_limit
         options = options | {"time_limit": (1 - _FIT_TIME_FRACTION) * time_limit}
     fit, paths, checkpoint = fit_and_save(data, output, None if label == _DEFAULT_LABEL else label, **fit_options)

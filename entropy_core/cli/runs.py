@@ -14,6 +14,7 @@ from entropy_core.sampling.settings import Settings
 
 if TYPE_CHECKING:
     from entropy_core.io.guard import OutputGuard
+    from entropy_core.result import Result
     from entropy_core.sampling.results import EntropyResult
 
 ResultT = TypeVar("ResultT", covariant=True)
@@ -46,9 +47,7 @@ def run_with_progress_bar(snapshots: Iterator[Progress[ResultT]]) -> ResultT:
     return snapshot.result
 
 
-def report_result(
-    result: "EntropyResult", report: str, guard: "OutputGuard | None", paths_to_stderr: bool = False
-) -> None:
+def report_result(result: "Result", report: str, guard: "OutputGuard | None", paths_to_stderr: bool = False) -> None:
     """Save the result and then print `report`, so that a failure of either still leaves the other."""
     from entropy_core.io.results.storage import save_result
 

@@ -17,13 +17,17 @@ _OPTIONS_BY_KEYWORD = {
     "count": "--count-column",
     "ignore": "--ignore-column",
     "include": "--include-column",
+    "reweighting=False": "--no_reweighting",
     "independent=True": "--independent",
     "layout='rows'": "--row-states",
     "layout='multiplicities'": "--multiplicities",
     "read_angles": "--angles",
 }
 """Used for a keyword that is not the name of one of the command's parameters."""
-_COMMANDS_BY_FUNCTION = {"fit_model": "entropy-lab entropy -d ALIGNMENT"}
+_COMMANDS_BY_FUNCTION = {
+    "fit_model": "entropy-lab entropy -d ALIGNMENT",
+    "estimate_family_bound": "entropy-lab entropy --bound_only",
+}
 
 
 def render_for_command(text: str, command: click.Command | None = None) -> str:

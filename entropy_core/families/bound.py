@@ -26,7 +26,7 @@ _REMAINING_FALL_COUNT = 5.0
 _MISSED_DEPENDENCE_FRACTION = 0.2
 """Of the gain over independent sites. A pairwise model misses 15% of it in a mixture of unrelated subfamilies."""
 _RELATIVE_ALLOWANCE = 0.01
-_MIN_HELD_OUT_CLUSTER_COUNT = 30
+_MIN_CLUSTER_COUNT = 100
 _STEEP_RELATIVE_FALL = 0.05
 
 
@@ -105,8 +105,8 @@ class FamilyBound(Result):
     def small_alignment_warning(self) -> str:
         """Set only where more rows would change the answer much."""
         prefix = "The alignment is too small to tell the family's entropy: "
-        if self.held_out_cluster_count < _MIN_HELD_OUT_CLUSTER_COUNT and self.cluster_count < 300:
-            return f"{prefix}only {self.held_out_cluster_count} clusters could be held out."
+        if self.cluster_count < _MIN_CLUSTER_COUNT:
+            return f"{prefix}it has only {self.cluster_count} clusters of sequences."
         if self.fall_per_doubling - 2 * self.fall_per_doubling_error > _STEEP_RELATIVE_FALL * self.cross_entropy:
             return f"{prefix}twice as many rows would lower the bound by over {_STEEP_RELATIVE_FALL:.0%}."
         return ""

@@ -1,4 +1,4 @@
-"""The entropy of a sequence family: that of a model fitted to its alignment, with the context that it needs."""
+"""The entropy of a sequence family: the interval from its alignment, and the entropy of the model fitted to it."""
 
 import math
 from dataclasses import dataclass, fields, replace
@@ -6,8 +6,9 @@ from typing import Any, cast
 
 from entropy_core.api import entropy_run
 from entropy_core.errors import create_parameter_error
+from entropy_core.families.bound import FamilyBound, LearningPoint
 from entropy_core.families.training.results import FitResult
-from entropy_core.formatting import Message
+from entropy_core.families.training.stopping import compute_entropy_offset
 from entropy_core.progress import Phase
 from entropy_core.result import MethodText
 from entropy_core.sampling.progress import Running, Snapshot
@@ -15,17 +16,20 @@ from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
 from entropy_core.streams import run_to_end
 
-_MIN_HELD_OUT_CLUSTER_COUNT = 30
-"""With fewer, the standard error of the cross-entropy is itself unreliable."""
-_MAX_RELATIVE_GAP = 0.1
+_TOLERANCE_PER_REFIT_ERROR = 0.3
+"""A smaller Monte Carlo error would hardly change the total."""
+_CONSTRAINT_KEYWORDS = ("fix", "no_gaps", "allowed")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FamilyEntropyResult(EntropyResult):
-    """An `EntropyResult` for a fitted model. It has converged only if the fit has too.
+    """The interval for a family's entropy, and the `EntropyResult` of its fitted model.
 
-    The added fields are those of `FitResult`, at T = 1.
+    The interval holds whether or not the model's entropy has converged, which needs the fit to have converged too.
+    The other added fields are those of `FitResult`, at T = 1.
     """
+
+    derived_keys = (*EntropyResult.derived_keys, "family_entropy_interval", "learning_curve")
 
     effective_sequence_count: float = math.nan
     profile_entropy: float = math.nan
@@ -33,12 +37,32 @@ class FamilyEntropyResult(EntropyResult):
     validation_cross_entropy_error: float = math.nan
     pearson: float = math.nan
     small_alignment_warning: str = ""
-    """Why the model's entropy says little about the family's, if that is so. It is also among the `notes`."""
+    """Set only where more rows would change the answer much."""
+    bound: FamilyBound | None = None
+    """None for a fit to a Pearson target, which holds out no rows."""
+
+    @property
+    def family_entropy_interval(self) -> tuple[float | None, float] | None:
+        """(lower, upper), as in `FamilyBound`."""
+        return self.bound.family_entropy_interval if self.bound else None
+
+    @property
+    def learning_curve(self) -> tuple[LearningPoint, ...]:
+        return self.bound.learning_curve if self.bound else ()
+
+    def _list_report_lines(self, unit: str) -> list[str]:
+        family = [*self.bound.describe_interval(), ""] if self.bound else []
+        return [*family, "The Potts model that was fitted to the alignment:", *super()._list_report_lines(unit)]
 
     def _describe_method(self) -> MethodText:
-        text, citations = super()._describe_method()
-        fit_text = "A Potts model was fitted to the alignment by Boltzmann learning with persistent chains {}."
-        return MethodText(f"{fit_text} {text} The error excludes that of the fit.", ("Tieleman 2008", *citations))
+        scope = "includes" if "refit" in self.error_parts else "excludes"
+        parts = [
+            *([self.bound._describe_method()] if self.bound else []),
+            MethodText("A Potts model was fitted by Boltzmann learning with persistent chains {}.", ("Tieleman 2008",)),
+            super()._describe_method(),
+            MethodText(f"The error {scope} the variation between fits."),
+        ]
+        return MethodText(" ".join(part.text for part in parts), sum((part.citations for part in parts), ()))
 
 
 def iterate_family_entropy(fit: FitResult, **options: Any) -> Running[None]:
@@ -61,41 +85,57 @@ def iterate_family_entropy(fit: FitResult, **options: Any) -> Running[None]:
         result = EntropyResult("anneal", Settings(), (), fit.model.length, temperature, {}, inputs=names)
         yield Snapshot(Phase.DONE, method="anneal", result=_add_fit(result, fit))
         return
+    # Held-out rows tell how another fit would differ only for the distribution that they came from.
+    is_modified = options.get("temperature", 1) != 1 or any(options.get(name) for name in _CONSTRAINT_KEYWORDS)
+    model, has_refit_error = fit.model, fit.bound is not None and not is_modified
+    if has_refit_error:
+        model = replace(model, metadata=replace(model.metadata, notes=()))
+        tolerance = max(Settings.tolerance, _TOLERANCE_PER_REFIT_ERROR * fit.validation_energy_error)
+        options = {"tolerance": tolerance} | options
     # A fit that release 0.2.0 stored has no alignment.
-    for snapshot in entropy_run(fit.model, alignment=fit.alignment if len(fit.alignment) else fit.chains, **options):
-        yield replace(snapshot, result=_add_fit(snapshot.result, fit)) if snapshot.result else snapshot
+    for snapshot in entropy_run(model, alignment=fit.alignment if len(fit.alignment) else fit.chains, **options):
+        if snapshot.result:
+            result = _add_refit_error(snapshot.result, fit) if has_refit_error else snapshot.result
+            snapshot = replace(snapshot, result=_add_fit(result, fit))
+        yield snapshot
 
 
 def estimate_family_entropy(fit: FitResult, **options: Any) -> FamilyEntropyResult:
-    """Estimate the entropy of a fitted model, and judge what it says about the family.
+    """Estimate the entropy of a fitted model, and report it beside the interval for the family's.
 
     Parameters
     ----------
     fit : FitResult
         From `fit_model`. Its alignment starts some of the chains.
     **options
-        The keywords of `entropy`, such as `tolerance` and `seed`.
+        The keywords of `entropy`, such as `seed`. The default `tolerance` is 0.1 nats, or 30% of the error from
+        refitting if that is larger.
 
     Returns
     -------
     FamilyEntropyResult
-        In nats. Its `entropy` is NaN unless both the fit and the run converged. Its error excludes that of the fit.
+        In nats. Its `entropy` is NaN unless both the fit and the run converged. Its error includes refitting,
+        unless there is a Pearson target, a constraint or another temperature; a note then says so.
     """
     return cast(FamilyEntropyResult, run_to_end(iterate_family_entropy(fit, **options)).result)
 
 
+def _add_refit_error(result: EntropyResult, fit: FitResult) -> EntropyResult:
+    """Training aims the entropy at the held-out cross-entropy. Add that one's error, and the distance from the aim."""
+    if not (fit.bound and result.converged):
+        return result
+    distance = result.entropy - (fit.validation_energy + result.log_z - compute_entropy_offset(fit.bound))
+    return replace(
+        result, error_parts=result.error_parts | {"refit": math.hypot(fit.validation_energy_error, distance)}
+    )
+
+
 def _add_fit(result: EntropyResult, fit: FitResult) -> FamilyEntropyResult:
-    warning = _describe_small_alignment(result, fit)
-    notes = [
-        "This is the entropy of a model fitted to the alignment. It depends on the fit, which its error does not "
-        "include: the entropy falls as a model overfits, and the cross-entropy bounds the family's from above.",
-        *fit.describe_alignment(),
-        *([warning] if warning else []),
-        *fit.notes,
-    ]
+    # The report gives the alignment's entropy of independent sites, in place of the model's.
+    result = replace(result, independent_entropy=math.nan, independent_error=math.nan)
     values = {field.name: getattr(result, field.name) for field in fields(result)}
     fit_checks = tuple(replace(check, scope="Fit") for check in fit.checks)
-    values |= {"checks": fit_checks + result.checks, "notes": (*notes, *result.notes)}
+    values |= {"checks": fit_checks + result.checks, "notes": (*fit.describe_alignment(), *fit.notes, *result.notes)}
     values["provenance"] = replace(
         result.provenance,
         inputs=(*fit.provenance.inputs, *(record for record in result.provenance.inputs if record.role != "alignment")),
@@ -111,16 +151,6 @@ def _add_fit(result: EntropyResult, fit: FitResult) -> FamilyEntropyResult:
         validation_cross_entropy=fit.validation_cross_entropy,
         validation_cross_entropy_error=fit.validation_cross_entropy_error,
         pearson=fit.pearson,
-        small_alignment_warning=warning,
+        small_alignment_warning=fit.bound.small_alignment_warning if fit.bound else "",
+        bound=fit.bound,
     )
-
-
-def _describe_small_alignment(result: EntropyResult, fit: FitResult) -> str:
-    prefix = "The alignment is too small to tell the family's entropy"
-    if 0 < fit.held_out_cluster_count < _MIN_HELD_OUT_CLUSTER_COUNT:
-        return f"{prefix}: only {fit.held_out_cluster_count} clusters could be held out to detect overfitting."
-    gap = fit.validation_cross_entropy - result.entropy
-    is_comparable = result.temperature == 1 and math.isnan(result.constraint_log_probability)
-    if is_comparable and gap > max(_MAX_RELATIVE_GAP * result.entropy, 2 * fit.validation_cross_entropy_error):
-        return Message(prefix + ": the held-out cross-entropy is {gap:.1f nats} above the model's entropy.", gap=gap)
-    return ""

@@ -1,4 +1,4 @@
-"""A fit as files: the model and chains that adabmDCA reads, and a JSON report."""
+"""A fit as files: the model and chains that adabmDCA reads, and a JSON report. A bound alone is one JSON file."""
 
 import json
 import re
@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from entropy_core.errors import InputError
+from entropy_core.families.bound import FamilyBound
 from entropy_core.families.training.results import FitResult
 from entropy_core.io.alignments.writing import format_fasta
 from entropy_core.io.guard import OutputFiles, OutputGuard, compute_digest
 from entropy_core.io.models.formats import read_model, write_model_content
 from entropy_core.io.output_layouts import create_content_matcher
 from entropy_core.io.results.encoding import decode_record
-from entropy_core.io.results.layout import ResultLayout, format_document, require_valid_label
+from entropy_core.io.results.layout import ResultLayout, create_document_matcher, format_document, require_valid_label
 from entropy_core.io.results.storage import save_result
 from entropy_core.provenance import record_file
 
@@ -48,6 +49,16 @@ class FitLayout(ResultLayout):
         model = replace(read_model(model_path, data["alphabet"]), name=data["model_name"])
         chains = model.as_states(chain_path.read_text().splitlines()[1::2])
         return decode_record(FitResult, data, model=model, chains=chains)
+
+
+class BoundLayout(ResultLayout):
+    def describe_files(self, result: FamilyBound, output_directory: str | Path, label: str | None) -> OutputFiles:
+        return describe_bound_file(output_directory, "entropy" if label is None else label)
+
+
+def describe_bound_file(output_directory: str | Path, label: str) -> OutputFiles:
+    path = Path(output_directory, f"{require_valid_label(label)}.json")
+    return OutputFiles("the bound of a family", {path: create_document_matcher("FamilyBound")})
 
 
 def get_fit_path(output_directory: str | Path, label: str | None, name: str) -> Path:

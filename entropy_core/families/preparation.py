@@ -59,7 +59,7 @@ def iterate_preparation(alignment: FilteredAlignment, settings: FitSettings) -> 
 
     notes, required_seconds = list(alignment.notes), 0.0
     if (row_count := _count_affordable_rows(states.shape, threshold is not None, settings.time_limit)) < len(states):
-        required_seconds = _estimate_seconds(*states.shape, threshold is not None) / _TIME_FRACTION
+        required_seconds = _estimate_seconds(len(states), states.shape[1], threshold is not None) / _TIME_FRACTION
         template = "Only {count:,} random rows of {total:,} were used, since {@time_limit} allows no more."
         notes.append(Message(template, count=row_count, total=len(states)))
         subset = np.sort(rng.permutation(len(states))[:row_count])

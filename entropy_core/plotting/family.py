@@ -1,4 +1,4 @@
-"""Figures of a fit: the model's correlations against the alignment's, and the course of training."""
+"""Figures of a family: its learning curve, the fit's correlations, and the course of training."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,6 +10,7 @@ from entropy_core.plotting.style import (
     SERIES_COLORS,
     Figure,
     build_axis,
+    build_exact_trace,
     build_figure,
     build_legend,
     build_line_trace,
@@ -20,9 +21,30 @@ from entropy_core.plotting.style import (
 from entropy_core.units import PER_NAT
 
 if TYPE_CHECKING:
+    from entropy_core.families.bound import FamilyBound
     from entropy_core.families.training.results import EpochRecord
 
 _MODEL_COLOR = SERIES_COLORS[0]
+
+
+def plot_learning_curve(bound: "FamilyBound | None", exact_entropy: float | None, unit: str) -> Figure:
+    """Plot the held-out cross-entropy against the training size, with the ends of the family's interval."""
+    title = "Learning curve"
+    if bound is None:
+        return build_placeholder_figure(title, "")
+    counts, values, errors = np.transpose(bound.learning_curve)
+    extent, scale = [counts[0] / 1.3, counts[-1] * 1.3], PER_NAT[unit]
+    points = build_marker_trace("held-out cross-entropy", counts, values * scale, _MODEL_COLOR, errors * scale)
+    traces = [points | {"mode": "lines+markers"}]
+    for name, end in zip(("lower end", "upper bound"), bound.family_entropy_interval, strict=True):
+        if end is not None:
+            color = SERIES_COLORS[len(traces)]
+            traces.append(build_line_trace(name, extent, [end * scale] * 2, color, 1.5, "dot"))
+    if exact_entropy is not None:
+        traces.append(build_exact_trace(extent, exact_entropy * scale, "true entropy"))
+    ticks = {"tickvals": counts.tolist(), "ticktext": [f"{count:,.0f}" for count in counts]}
+    axes = build_axis("Clusters used for training", type="log", **ticks), build_axis(f"Entropy ({unit})")
+    return build_figure(title, "More sequences lower the bound toward the family's entropy.", traces, *axes)
 
 
 def plot_correlations(correlations: np.ndarray | None, pearson: float | None = None) -> Figure:

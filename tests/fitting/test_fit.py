@@ -16,14 +16,14 @@ from entropy_core import (
     generate_family,
     iterate_fit,
 )
-from entropy_core.families.neighbors import reweight_rows
+from entropy_core.families.rows import WeightedRows
 from entropy_core.families.training.data import prepare_data
 from entropy_core.families.training.rebalancing import rebalance_subfamilies, remove_gross_imbalance
 from entropy_core.families.training.results import EpochRecord
-from entropy_core.families.training.stopping import StoppingRule
+from entropy_core.families.training.stopping import HeldOutRule
 from entropy_core.families.training.verification import verify_model
 from entropy_core.potts.examples import subfamilies
-from entropy_core.potts.statistics import compare_moments, compute_moments
+from entropy_core.potts.statistics import compare_moments, compute_frequencies, compute_moments
 from entropy_core.sampling.results import Draws
 
 
@@ -67,7 +67,7 @@ def test_wrong_subfamily_weights_fail_verification_and_are_corrected():
     """Chains stay in the subfamily where they start, so only their weights can show the error."""
     solved, rng = subfamilies(40, narrow_weight=0.95), np.random.default_rng(0)
     states = draw_sequences(subfamilies(40, narrow_weight=0.5).model, 1500).states
-    data = prepare_data(reweight_rows(states, reweighting=False), solved.model.alphabet, False, rng)
+    data = prepare_data(WeightedRows.from_independent(states), solved.model.alphabet, False, rng)
     before = get_return_value(verify_model(solved.model, data, 0.9, 600, 0, "cpu"))
     assert before.equilibrium_check.passed and not before.frequency_check.passed
     corrected, _ = rebalance_subfamilies(solved.model, before.annealing.draws, data)
@@ -78,7 +78,7 @@ def test_wrong_subfamily_weights_fail_verification_and_are_corrected():
 def test_surveys_correct_a_basin_that_is_far_too_deep_and_leave_a_right_model_alone():
     right, wrong = subfamilies(40, narrow_weight=0.3), subfamilies(40, narrow_weight=0.99999)
     states, rng = draw_sequences(right.model, 1500).states, np.random.default_rng(0)
-    data = prepare_data(reweight_rows(states, reweighting=False), right.model.alphabet, False, rng)
+    data = prepare_data(WeightedRows.from_independent(states), right.model.alphabet, False, rng)
     assert get_return_value(remove_gross_imbalance(right.model, data, 600, 0, "cpu")) is right.model
     samples = draw_sequences(get_return_value(remove_gross_imbalance(wrong.model, data, 600, 0, "cpu")), 1000).states
     assert ((samples == right.target).mean(axis=1) > 0.6).mean() == pytest.approx(0.3, abs=0.1)
@@ -110,27 +110,49 @@ def test_a_small_alignment_is_reported(small_alignment):
     assert result.small_alignment_warning and "too small to tell" in result.summary()
 
 
-@pytest.mark.parametrize(
-    ("validation", "is_stopped", "is_best"),
-    [((9, 8, 7), False, True), ((9, 8, 8.5), True, False), ((9, 8, 8, 8.005, 8), True, True)],
-)
-def test_training_stops_when_the_held_out_likelihood_does_not_improve(validation, is_stopped, is_best):
-    history = [EpochRecord(12 * index, 0, 0.95, 9 - 0.5 * index, value, 1) for index, value in enumerate(validation)]
-    rule = StoppingRule(min_pearson=0.9, min_improvement=0.01)
-    assert (rule.should_stop(history), rule.is_latest_best(history)) == (is_stopped, is_best)
+def create_history(cross_entropies, entropies):
+    pairs = enumerate(zip(cross_entropies, entropies, strict=True))
+    return [EpochRecord(12 * index, 0, 0.9, 90 - index, value, 1, entropy) for index, (value, entropy) in pairs]
 
 
 @pytest.mark.parametrize(
-    ("pearson", "training", "is_stopped"),
-    [(0.95, 65, False), (0.95, 56, True), (0.5, 56, False), (0.5, 45, True)],
+    ("cross_entropies", "entropies", "is_stopped", "share"),
+    [
+        ((90, 84, 81), (90, 86, 83), False, 1),
+        ((90, 81, 81), (90, 86, 83), True, 1),  # the held-out rows have gained nothing since half of the steps
+        ((90, 84, 80, 80.2), (90, 86, 82, 78), True, 0.75),
+        ((90, 84, 80.01, 80), (90, 86, 82, 78), True, 0.75),  # a near tie changes nothing
+        ((90, 90.5, 91), (89, 88, 86), True, 0),  # independent sites
+        ((90, 80), (75, 60), False, 0.96),  # a small alignment
+    ],
 )
-def test_training_stops_when_it_mainly_memorizes(pearson, training, is_stopped):
-    """The held-out rows gain 1 nat in the last epoch."""
-    entropies = [(150, 150), (70, 110), (training, 109)]
-    history = [EpochRecord(12 * index, 0, pearson, *pair, 1) for index, pair in enumerate(entropies)]
-    rule = StoppingRule(min_pearson=0.9, min_improvement=0.01)
-    assert rule.should_stop(history) == is_stopped
-    assert rule.is_latest_best(history) == (training == 65)
+def test_the_kept_model_has_the_entropy_of_the_lowest_cross_entropy(cross_entropies, entropies, is_stopped, share):
+    rule, history = HeldOutRule(offset=1.0, min_improvement=0.02), create_history(cross_entropies, entropies)
+    assert (rule.should_stop(history), rule.compute_latest_share(history)) == (is_stopped, pytest.approx(share))
+
+
+def test_a_model_with_wrong_or_missing_correlations_fails_whatever_the_noise():
+    alignment, solved = generate_family(1000, 14, seed=2)
+    rng = np.random.default_rng(0)
+    profile = solved.model.with_parameters(
+        fields=np.log(compute_frequencies(alignment.states, 5, pseudocount=1e-3)), couplings=0 * solved.model.couplings
+    )
+    for states, right, wrong in (
+        (alignment.states, solved.model, profile),
+        (rng.permuted(alignment.states, axis=0), profile, solved.model),
+    ):
+        data = prepare_data(WeightedRows.from_independent(states), alignment.alphabet, False, rng)
+        verifications = (get_return_value(verify_model(model, data, None, 600, 0, "cpu")) for model in (right, wrong))
+        assert [verification.correlation_check.passed for verification in verifications] == [True, False]
+
+
+def test_the_error_covers_refitting_and_other_results_say_that_they_are_of_one_fit(small_alignment):
+    fits = [fit_model(small_alignment, seed=seed) for seed in range(3)]
+    results = [estimate_family_entropy(fit) for fit in fits]
+    assert np.ptp([result.entropy for result in results]) < 3 * np.mean([result.entropy_error for result in results])
+    assert results[0].error_parts["refit"] >= fits[0].validation_energy_error and "one fit" not in results[0].summary()
+    cold = estimate_family_entropy(fits[0], temperature=0.6)
+    assert "refit" not in cold.error_parts and "one fit, which converged" in cold.summary()
 
 
 @pytest.mark.parametrize(
@@ -139,7 +161,7 @@ def test_training_stops_when_it_mainly_memorizes(pearson, training, is_stopped):
         (["ACGU", "ACG", "AC", "ACGUA"], {}, "not aligned"),
         (["ACGU"], {}, "only one sequence"),
         (["ACGU"] * 3, {}, "repeated 3 times"),
-        (["A-GU-", "C-GA-"], {}, "Columns 2, 5 hold only gaps"),
+        (["A--", "C--"], {}, "only one column. A fit needs at least 2. Left out 2 of 3 columns"),
         (["ACGU", "CAGU", "GGCU"], {}, "too small"),
         (["MKL" * 300, "WYF" * 300], {}, "The limit for this alphabet is 780 sites"),
         (np.eye(3, dtype=int), {}, "needs the alphabet"),
@@ -155,7 +177,7 @@ def test_bad_input_is_named(alignment, options, message):
 def test_a_correction_stays_bounded_if_the_chains_do_not_overlap_the_data():
     solved, rng = subfamilies(200), np.random.default_rng(0)
     states = rng.integers(solved.model.states, size=(300, 200), dtype=np.uint8)
-    data = prepare_data(reweight_rows(states, reweighting=False), solved.model.alphabet, False, rng)
+    data = prepare_data(WeightedRows.from_independent(states), solved.model.alphabet, False, rng)
     draws = Draws(np.tile(solved.target, (1, 100, 1)), np.full(100, 0.01))
     corrected, gain = rebalance_subfamilies(solved.model, draws, data)
     assert gain > 0 and np.abs(corrected.couplings - solved.model.couplings).max() < 10

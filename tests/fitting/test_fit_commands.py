@@ -50,7 +50,7 @@ def test_a_fit_s_files_can_be_sampled_and_are_not_replaced_by_a_failed_fit():
 
 def test_entropy_without_a_model_fits_one_and_reports_its_context():
     output = run_command("entropy -d family.fasta -o out --unit bits")
-    for expected in ("depends on the fit", "M_eff", "Independent sites", "held-out clusters"):
+    for expected in ("The family's entropy is at most", "refitting", "M_eff", "Independent sites", "held-out clusters"):
         assert expected in output
     assert "nats" not in output
     data = read_json("out/entropy.json")["data"]
@@ -73,6 +73,33 @@ def test_fit_continues_when_its_checkpoint_cannot_be_written(monkeypatch, caplog
 def test_entropy_of_a_failed_fit_is_null():
     run_command("entropy -d family.fasta -o out --time_limit 1e-6", 3)
     assert read_json("out/entropy.json")["data"]["entropy"] is None
+    assert (
+        read_json("out/entropy.json")["data"]["family_entropy_interval"][1] > generate_family(1, 14, 2).solved.entropy()
+    )
+    assert "one fit, which did NOT converge" in run_command("entropy -p out -o other")
+
+
+def test_a_bound_needs_no_fit_and_gives_way_to_a_whole_result():
+    assert "Weights: every row counts once." in run_command(
+        "entropy -d family.fasta -o out --bound_only --no_reweighting"
+    )
+    data = read_json("out/entropy.json")["data"]
+    assert data["family_entropy_interval"] == list(read_result("out/entropy.json").family_entropy_interval)
+    assert len(data["learning_curve"]) == 4 and not Path("out/params.dat.gz").exists()
+    run_command("entropy -d family.fasta -o out --time_limit 1e-6", 3)
+    assert "fits none" in run_command("entropy -d family.fasta -o other --bound_only --temperature 2", 2)
+    assert "finished model" in run_command("entropy -p out -o other --no_reweighting", 2)
+
+
+def test_the_original_alignment_works_with_a_model_that_left_out_columns():
+    lines = Path("family.fasta").read_text().splitlines()
+    Path("wide.fasta").write_text("".join(f"{line}\n" if line[0] == ">" else f"--{line}*\n" for line in lines))
+    assert "--keep_gap_columns keeps them" in run_command("fit -d wide.fasta -o out")
+    assert "one fit, which converged" in run_command("entropy -p out -d wide.fasta -t wide.fasta -o results")
+    run_command("sample -p out -d wide.fasta -n 20 --fix 3=G -o new.fasta")
+    assert {line[0] for line in Path("new.fasta").read_text().splitlines()[1::2]} == {"G"}
+    tables = [run_command(f"logp -p out -r results/entropy.json -s {name}.fasta") for name in ("family", "wide")]
+    assert tables[0] == tables[1]
 
 
 def test_files_of_other_programs_are_not_replaced():

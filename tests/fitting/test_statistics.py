@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from entropy_core.families.neighbors import WeightedRows, reweight_rows
+from entropy_core.families.neighbors import reweight_rows
+from entropy_core.families.rows import WeightedRows
 from entropy_core.potts.statistics import compare_moments, compute_moments, estimate_noise_fraction
 
 SEEDS = st.integers(0, 2**32)

@@ -85,12 +85,17 @@ def _build_snippet(request: FamilyRequest) -> CodeSnippet:
     if not is_file:
         return CodeSnippet(python)
     fit_options = {f"--{name}": value for name, value in request.options.items() if name != "reweighting"}
-    fit_options |= {"--target": request.target, "--no_reweighting": "reweighting" in request.options}
+    fit_options = {
+        "-d": request.label,
+        "-o": "results",
+        **fit_options,
+        "--no_reweighting": "reweighting" in request.options,
+    }
     files = {"-p": f"results/{MODEL_FILE_NAME}", "-d": request.label, "--seed": seed}
-    commands = [
-        format_command("fit", options={"-d": request.label, "-o": "results", **fit_options}),
-        format_command("entropy", options=files | {"-o": "results"}),
-    ]
+    commands = [format_command("entropy", options=fit_options)]
+    if request.target:
+        fit_command = format_command("fit", options=fit_options | {"--target": request.target})
+        commands = [fit_command, format_command("entropy", options=files | {"-o": "results"})]
     if request.sample_count:
         commands.append(format_command("sample", options=files | {"-n": request.sample_count, "-o": SAMPLES_FILE_NAME}))
     return CodeSnippet(python, "\n".join(commands))

@@ -46,7 +46,7 @@ def require_trainable(length: int, state_count: int) -> None:
     if (letter_count := length * state_count) > MAX_LETTERS:
         message = Message(
             "Fitting {length:,} sites of {state_count} states would need about {size:,.0f} GiB of memory. The limit "
-            "for this alphabet is {limit:,} sites. The bound on the family's entropy needs no fit: see {@bound_only}.",
+            "for this alphabet is {limit:,} sites. To bound the entropy without a fit, use {@estimate_family_bound}.",
             length=length,
             state_count=state_count,
             size=_MATRIX_COUNT * 4 * letter_count**2 / 2**30,

@@ -94,7 +94,7 @@ class PearsonRule(NamedTuple):
 
 
 def _get_entropies(record: EpochRecord) -> np.ndarray:
-    return np.array([record.model_entropy, record.validation_cross_entropy])
+    return np.array([record.model_entropy, record.validation_cross_entropy], float)
 
 
 def _get_lowest_cross_entropy(history: Sequence[EpochRecord]) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from entropy_core.io.guard import OutputFiles
 from entropy_core.io.json_values import to_json_value
 from entropy_core.io.output_layouts import NUMBER, create_content_matcher
-from entropy_core.io.results.layout import ResultLayout, format_document, require_valid_label
+from entropy_core.io.results.layout import ResultLayout, format_document, format_document_pattern, require_valid_label
 from entropy_core.potts.model import ALPHABETS
 from entropy_core.provenance import __version__
 from entropy_core.sampling.results import EntropyResult
@@ -58,6 +58,9 @@ def describe_result_files(output_directory: str | Path, label: str, is_family: b
     require_valid_label(label)
     prefix = "" if is_family else _NO_FAMILY_KEYS_PATTERN
     matchers = {suffix: create_content_matcher(prefix + text) for suffix, text in _EARLIER_RESULT_PATTERNS.items()}
+    if is_family:  # it also holds all that a bound alone does
+        either = f"{_EARLIER_RESULT_PATTERNS['.json']}|{format_document_pattern('FamilyBound')}"
+        matchers[".json"] = create_content_matcher(either)
     return OutputFiles(
         "the entropy of a family" if is_family else "the entropy of a model",
         {Path(output_directory, label + suffix): matcher for suffix, matcher in matchers.items()},

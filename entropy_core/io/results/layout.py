@@ -60,7 +60,11 @@ def format_document(document: dict[str, Any]) -> str:
 
 def create_document_matcher(class_name: str) -> LayoutMatcher:
     """Match the JSON files that `ResultLayout` writes for one class."""
-    return create_content_matcher(rf'\{{\n "{CLASS_KEY}": "{class_name}",.*\}}\n')
+    return create_content_matcher(format_document_pattern(class_name))
+
+
+def format_document_pattern(class_name: str) -> str:
+    return rf'\{{\n "{CLASS_KEY}": "{class_name}",.*\}}\n'
 
 
 def require_valid_label(label: str) -> str:
