@@ -9,7 +9,7 @@ from entropy_core.families.gaps import MIN_COVERAGE, GapArtifacts, find_gap_arti
 from entropy_core.families.settings import FitSettings
 from entropy_core.formatting import Message, join_text
 from entropy_core.io.alignments.alignment import Alignment
-from entropy_core.io.alignments.letters import map_letters_to_states
+from entropy_core.potts.letters import map_letters_to_states
 
 MAX_ROWS = 1_000_000
 _LISTED_RANGE_COUNT = 12
