@@ -188,6 +188,8 @@ def _add_context(snapshot: Snapshot, inputs: RunInputs, system: PottsChains, cho
         **choices,
     }
     settings = {"temperature": system.temperature, **choices, **asdict(result.settings)}
+    if result.method == "anneal" and not result.replaced_attempt:
+        settings = {name: value for name, value in settings.items() if name not in THETA_PATH_SETTINGS}
     provenance = inputs.create_provenance(**settings)
     result = replace(result, notes=tuple(notes), inputs=description, provenance=provenance)
     if result.draws:

@@ -63,6 +63,15 @@ def test_part_imports_only_the_layers_below_it(part):
             assert package != "entropy_core" or submodules[0] in allowed, path
 
 
+def test_no_code_compares_or_searches_display_text():
+    display_text = r"(check\.name|\.finding|\.remedy|\.verdict|\.message|(snapshot|progress|step)\.description)"
+    operation = r"( (==|!=|in|not in) [\"({]|\.(startswith|endswith|split)\()"
+    use = re.compile(rf"{display_text}{operation}|\" in \w*{display_text}|\.phase [=!]= \"")
+    paths = [*CORE.rglob("*.py"), *CORE.parent.glob("dashboard/**/*.py")]
+    assert [(path.name, match[0]) for path in paths if (match := use.search(path.read_text()))] == []
+    assert use.search('if check.name not in ("Weights", "Tails"):')
+
+
 def test_every_public_name_has_a_docstring_and_is_in_the_reference():
     reference = (CORE.parent / "docs/api.md").read_text()
     assert [name for name in entropy_core.__all__ if f"`{name}`" not in reference] == []

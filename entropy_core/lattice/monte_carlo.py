@@ -26,6 +26,7 @@ from entropy_core.methods.checks import check_replicates
 from entropy_core.methods.theta.config import ThetaConfig
 from entropy_core.methods.theta.path import run_theta_path
 from entropy_core.progress import Phase, Progress, Working, map_progress, stream_result
+from entropy_core.provenance import Provenance
 from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running, Snapshot
@@ -240,9 +241,8 @@ def _run_methods(
         "target": (target or reference).moves,
         "sampler": "chains",
     }
-    return PolymerEstimate(
-        polymer, energy, temperature, reference, replace(result, inputs=inputs), theta_result, growth
-    )
+    result = replace(result, inputs=inputs, provenance=Provenance(settings=vars(settings)))
+    return PolymerEstimate(polymer, energy, temperature, reference, result, theta_result, growth)
 
 
 def _find_reference_and_guide(polymer: Polymer, energy_index: int) -> tuple[Fold, Fold]:

@@ -15,6 +15,7 @@ import numpy as np
 from entropy_core.checks import Check, CheckKind, format_seconds
 from entropy_core.formatting import Message
 from entropy_core.progress import Phase
+from entropy_core.provenance import Provenance
 from entropy_core.sampling.budget import Budget, TimeLimitError
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.protocols import SweepFunction, TiltedSystem
@@ -83,7 +84,7 @@ class Driver:
             required_seconds = self.budget.elapsed * (result.entropy_error / self.settings.tolerance) ** 2
             time_text = format_seconds(required_seconds)
             notes += (Message(_ABOVE_TOLERANCE_NOTE, tolerance=self.settings.tolerance, time=time_text),)
-        result = self.add_cost(replace(result, notes=notes))
+        result = self.add_cost(replace(result, notes=notes, provenance=Provenance(settings=vars(self.settings))))
         self.start_phase(Phase.DONE)
         return replace(self._progress, seconds_left=0.0, elapsed=result.seconds, result=result, journal=self._completed)
 

@@ -36,7 +36,10 @@ class ScanJob:
         run = entropy_run(inputs.model, inputs.target, **inputs.sequence_arguments, device=self.device, **self.options)
         for snapshot in run:
             if result := snapshot.result:
-                return replace(result, draws=None)
+                # The run received objects, and so does not know the files.
+                return replace(
+                    result, draws=None, provenance=replace(result.provenance, inputs=inputs.provenance.inputs)
+                )
             if stop_event and stop_event.is_set():
                 break
         raise CancelledError
