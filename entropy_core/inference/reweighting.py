@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 POPULATION_COUNT = 16
-_STUDENT_FACTOR = 1.087  # t/z at 97.5% for 15 degrees of freedom, so that two errors cover 95%
+STUDENT_FACTOR = 1.087  # t/z at 97.5% for 15 degrees of freedom, so that two errors cover 95%
 _KNOT_COUNT = 1024
 
 
@@ -96,7 +96,7 @@ def compute_jackknife_error(replicates: np.ndarray) -> float:
     """Return the standard error of a replicate array, or infinity if a replicate is not finite."""
     if not np.isfinite(replicates).all():
         return math.inf
-    return _STUDENT_FACTOR * math.sqrt(POPULATION_COUNT - 1) * float(replicates[1:].std())
+    return STUDENT_FACTOR * math.sqrt(POPULATION_COUNT - 1) * float(replicates[1:].std())
 
 
 def summarize_replicates(replicates: np.ndarray, *added_errors: float) -> tuple[float, float]:
