@@ -3,6 +3,10 @@ from .analysis.distance import iterate_distance_analysis as iterate_distance_ana
 from .analysis.likelihood import LikelihoodEstimate as LikelihoodEstimate
 from .analysis.likelihood import compute_kl_divergence as compute_kl_divergence
 from .analysis.likelihood import compute_mean_log_likelihood as compute_mean_log_likelihood
+from .analysis.mutations import analyze_mutations as analyze_mutations
+from .analysis.mutations import iterate_mutation_analysis as iterate_mutation_analysis
+from .analysis.pairs import analyze_pairs as analyze_pairs
+from .analysis.pairs import iterate_pair_analysis as iterate_pair_analysis
 from .analysis.probabilities import log_probabilities as log_probabilities
 from .analysis.result import AnalysisProgress as AnalysisProgress
 from .analysis.result import AnalysisResult as AnalysisResult

@@ -93,15 +93,17 @@ def _run_analysis(analysis: Analysis, family: IdentityFamily) -> Running[Analysi
     run, length = analysis.run, analysis.inputs.model.length
     run.pending_stage_count = _EXPECTED_STAGE_COUNT
     base = yield from run_anchor(run, family, 0.0, ())
+
+    def publish_ladder(ladder: Ladder) -> None:
+        analysis.publish_tables(lambda: {"distance": _tabulate_distances(ladder, base, family, length)})
+
     anchors = [base]
     for end_identity, sign in ((family.max_identity, 1), (family.min_identity, -1)):
+        publish_ladder(Ladder(list(anchors), []))
         anchors += yield from _extend_anchors(run, family, base, end_identity, sign)
-    ladder = yield from connect_anchors(run, family, anchors, np.empty(0), _MAX_DEPTH)
+    ladder = yield from connect_anchors(run, family, anchors, np.empty(0), _MAX_DEPTH, publish_ladder)
 
-    rows = [(d, *_estimate_row(ladder, base, family, length, length - d)) for d in range(length + 1)]
-    table = pd.DataFrame(rows, columns=COLUMNS["distance"])
-    table["log_probability"] = table.log_probability.clip(upper=0)
-    table["entropy_within"] = table.entropy_within.clip(lower=0)
+    table = _tabulate_distances(ladder, base, family, length)
     min_distance, notes = length - family.max_identity, []
     if min_distance:
         notes.append(f"The smallest distance is {min_distance}, since so many of the target's letters are forbidden.")
@@ -127,6 +129,16 @@ def _extend_anchors(
         step = min(max(math.log(remaining), abs(theta) / 3, 1.0), max(abs(theta), 1.0))
         anchors.append((yield from run_anchor(run, family, theta + sign * step, anchors[-1:])))
     return anchors[1:]
+
+
+def _tabulate_distances(ladder: Ladder, base: Anchor, family: IdentityFamily, length: int) -> pd.DataFrame:
+    rows = [(d, *_estimate_row(ladder, base, family, length, length - d)) for d in range(length + 1)]
+    table = pd.DataFrame(rows, columns=COLUMNS["distance"][:-1])
+    table["log_probability"] = table.log_probability.clip(upper=0)
+    table["entropy_within"] = table.entropy_within.clip(lower=0)
+    with np.errstate(over="ignore"):
+        table["effective_sequence_count"] = np.exp(table.entropy_within)
+    return table
 
 
 def _estimate_row(

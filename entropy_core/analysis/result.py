@@ -1,6 +1,6 @@
 """What the analyses of sequence space return, and what they yield."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TypeAlias
@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from entropy_core.analysis.headlines import describe_finding
 from entropy_core.checks import Check, describe_failures
 from entropy_core.progress import Progress
 from entropy_core.provenance import Provenance
@@ -21,8 +22,20 @@ _LADDER_METHOD = MethodText(
     "Errors are one standard error, from a jackknife over populations.",
     ("Neal 2001", "Hukushima and Iba 2003", "Shirts and Chodera 2008"),
 )
-_METHODS_BY_KIND = {"temperature": _LADDER_METHOD, "distance": _LADDER_METHOD}
+_METHODS_BY_KIND = {
+    "temperature": _LADDER_METHOD,
+    "distance": _LADDER_METHOD,
+    "mutations": MethodText("Each log-probability ratio is exact: minus the change in energy, divided by T."),
+    "pairs": MethodText(
+        f"{_ANNEALING_TEXT} A jackknife over groups of chains gave the bias and one standard error.", ("Neal 2001",)
+    ),
+}
 """Any other kind needs only annealing."""
+_RANKED_COLUMNS = {"pairs": "mutual_information", "mutations": "log_probability_ratio"}
+_PRINTED_ROW_COUNT = 20
+"""Of those long tables, only so many rows with the highest values are printed."""
+
+Tables: TypeAlias = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +45,7 @@ class AnalysisResult(Result):
     layout = "entropy_core.analysis.files:AnalysisLayout"
 
     kind: str
-    """One of "temperature", "distance" or "sites", which is also the name of the main table."""
+    """Such as "temperature", "sites" or "pairs", which is also the name of the main table."""
     tables: dict[str, pd.DataFrame] = field(repr=False)
     checks: tuple[Check, ...]
     blanks: tuple[str, ...]
@@ -55,6 +68,11 @@ class AnalysisResult(Result):
         return self.tables[self.kind]
 
     @property
+    def headline(self) -> str:
+        """The main finding as a sentence, or "" if no value was confirmed."""
+        return describe_finding(self.kind, self.table)
+
+    @property
     def converged(self) -> bool:
         """Whether the main table is complete."""
         return not self.blanks
@@ -66,12 +84,14 @@ class AnalysisResult(Result):
 
     @property
     def verdict(self) -> str:
+        if self.converged and not self.checks:
+            return f"All {len(self.table):,} values are exact."
         if self.converged:
             return f"Converged: all {len(self.table):,} rows passed their checks."
         return " ".join(["Incomplete.", *self.blanks])
 
     def _list_report_lines(self, unit: str) -> list[str]:
-        return [self.verdict, *describe_failures(self.checks), *self.notes]
+        return [*filter(None, [self.headline]), self.verdict, *describe_failures(self.checks), *self.notes]
 
     def _describe_method(self) -> MethodText:
         text, citations = _METHODS_BY_KIND.get(self.kind, (_ANNEALING_TEXT, ("Neal 2001",)))
@@ -81,11 +101,25 @@ class AnalysisResult(Result):
         return self.table.to_html(index=False, na_rep="", max_rows=60) + super()._repr_html_()
 
     def __repr__(self) -> str:
-        return f"{self.table.to_string(index=False, na_rep='', float_format='{:.4g}'.format)}\n{self.summary()}"
+        table, caption = self.table, ""
+        if self.kind in _RANKED_COLUMNS and len(table) > _PRINTED_ROW_COUNT:
+            table = table.sort_values(_RANKED_COLUMNS[self.kind], ascending=False).head(_PRINTED_ROW_COUNT)
+            caption = f"The {len(table)} highest of {len(self.table):,} rows:\n"
+        site_formats = dict.fromkeys(("site", "site_i", "site_j"), "{:.10g}".format)
+        text = table.to_string(index=False, na_rep="", float_format="{:.4g}".format, formatters=site_formats)
+        return f"{caption}{text}\n{self.summary()}"
 
 
+@dataclass(frozen=True, eq=False)
 class AnalysisProgress(Progress[AnalysisResult]):
     """The `Progress` that the `iterate_…_analysis` functions yield."""
+
+    _get_tables: Callable[[], Tables] = field(default=dict, repr=False)
+
+    @property
+    def tables(self) -> Tables:
+        """The tables so far, with NaN where a value is not yet known. The object changes only when they do."""
+        return self.result.tables if self.result else self._get_tables()
 
 
 AnalysisStream: TypeAlias = Generator[AnalysisProgress, None, None]

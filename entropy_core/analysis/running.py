@@ -1,29 +1,32 @@
 """The steps that every analysis shares: validate and load its arguments, stream its progress, and build its result."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
-import pandas as pd
-
-from entropy_core.analysis.result import AnalysisProgress, AnalysisResult, AnalysisStream
+from entropy_core.analysis.result import AnalysisProgress, AnalysisResult, AnalysisStream, Tables
 from entropy_core.checks import Check
 from entropy_core.inputs.constraints import constrain_inputs
 from entropy_core.inputs.loading import RunInputs, load_inputs
+from entropy_core.methods.anneal.config import AnnealConfig
+from entropy_core.methods.anneal.run import run_annealing
 from entropy_core.methods.ladder.stages import StagedRun
+from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
-from entropy_core.progress import map_progress, stream_result
+from entropy_core.progress import Phase, map_progress, stream_result
 from entropy_core.provenance import Provenance
 from entropy_core.sampling.progress import Running
+from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
 
 _INPUT_KEYWORDS = ("model", "target", "alignment", "chains", "alphabet")
-_CONSTRAINT_KEYWORDS = ("fix", "no_gaps", "allowed")
 _SETTING_KEYWORDS = ("tolerance", "time_limit", "seed")
+_MIN_EFFECTIVE_SAMPLE_SIZE = 400  # per replicate; the draws then have about four times as many
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Analysis:
     """One analysis, ready to run."""
 
@@ -32,13 +35,31 @@ class Analysis:
     """With the constrained model."""
     unconstrained_model: PottsModel
     provenance: Provenance
+    _get_tables: Callable[[], Tables] = field(default_factory=lambda: cache(dict))
+
+    def create_system(self, temperature: float, device: str) -> PottsChains:
+        target = self.inputs.target.states if self.inputs.target else None
+        return PottsChains(
+            self.inputs.model, target, temperature, known_states=self.inputs.initial_states, device=device
+        )
+
+    def anneal(self, system: PottsChains) -> Running[EntropyResult]:
+        """Run annealing as the only stage that samples, with enough draws for the statistics of sites."""
+        config = AnnealConfig(min_effective_sample_size=_MIN_EFFECTIVE_SAMPLE_SIZE)
+        with self.run.start_stage(Phase.ANNEALING, system, 1.0) as driver:
+            return (yield from run_annealing(driver, system, config))
+
+    def publish_tables(self, build_tables: Callable[[], Tables]) -> None:
+        """Set `AnalysisProgress.tables` from now on. They are built only if a consumer reads them."""
+        self._get_tables = cache(build_tables)
 
     def stream_progress(self, snapshots: Running[AnalysisResult]) -> AnalysisStream:
         """Convert the snapshots of each stage to the progress of the whole run."""
-        return stream_result(map_progress(snapshots, self.run.convert_progress), AnalysisProgress)
+        stream = stream_result(map_progress(snapshots, self.run.convert_progress), AnalysisProgress)
+        return map_progress(stream, lambda progress: replace(progress, _get_tables=self._get_tables))
 
     def create_result(
-        self, tables: dict[str, pd.DataFrame], checks: tuple[Check, ...], blanks: Iterable[str], notes: Iterable[str]
+        self, tables: Tables, checks: tuple[Check, ...], blanks: Iterable[str], notes: Iterable[str]
     ) -> AnalysisResult:
         """The first of `tables` is the main one."""
         run, all_notes = self.run, (*notes, *self.inputs.notes)
@@ -49,13 +70,15 @@ class Analysis:
 
 def prepare_analysis(arguments: Mapping[str, Any], **own_settings: Any) -> Analysis:
     """Validate and load the common `arguments` of an `iterate_…_analysis` function. `own_settings` are recorded."""
-    require_sampling(arguments.get("temperature", 1.0), DEFAULT_SAMPLER, arguments["device"])
-    settings = Settings(**{name: arguments[name] for name in _SETTING_KEYWORDS})
+    require_sampling(arguments.get("temperature", 1.0), DEFAULT_SAMPLER, arguments.get("device", "auto"))
+    settings = Settings(**{name: arguments[name] for name in _SETTING_KEYWORDS if name in arguments})
     unconstrained = load_inputs(**{name: arguments[name] for name in _INPUT_KEYWORDS if name in arguments})
-    inputs = constrain_inputs(unconstrained, *(arguments[name] for name in _CONSTRAINT_KEYWORDS))
+    inputs = constrain_inputs(
+        unconstrained, arguments.get("fix"), arguments.get("no_gaps", False), arguments.get("allowed")
+    )
     if inputs.target:
         inputs.model.require_letter_order()
     provenance = inputs.create_provenance(
-        **own_settings, **{name: getattr(settings, name) for name in _SETTING_KEYWORDS}
+        **own_settings, **{name: getattr(settings, name) for name in _SETTING_KEYWORDS if name in arguments}
     )
     return Analysis(StagedRun(settings), inputs, unconstrained.model, provenance)

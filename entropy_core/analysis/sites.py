@@ -1,5 +1,6 @@
 """The entropy of each site of a Potts model: alone, given the other sites, and in the context of a target."""
 
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -13,18 +14,15 @@ from entropy_core.inference.diagnostics import ROUNDING_ERROR
 from entropy_core.inference.reweighting import compute_replicate_means, split_into_populations, summarize_replicates
 from entropy_core.inputs.constraints import AllowedLetters, FixedLetters
 from entropy_core.inputs.loading import AlignmentSource, ModelSource, TargetSource
-from entropy_core.methods.anneal.config import AnnealConfig
-from entropy_core.methods.anneal.run import run_annealing
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.conditionals import compute_conditionals, compute_site_entropies
-from entropy_core.progress import Phase
+from entropy_core.potts.profiles import count_site_states
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import Draws
 from entropy_core.sampling.settings import Settings
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
 
-_MIN_EFFECTIVE_SAMPLE_SIZE = 400  # per replicate; the draws then have about four times as many
 _MAX_ROWS_PER_CALL = 256
 
 
@@ -56,10 +54,7 @@ def iterate_site_analysis(
     AnalysisProgress
     """
     analysis = prepare_analysis(locals(), temperature=temperature)
-    inputs = analysis.inputs
-    target_states = inputs.target.states if inputs.target else None
-    system = PottsChains(inputs.model, target_states, temperature, known_states=inputs.initial_states, device=device)
-    return analysis.stream_progress(_run_analysis(analysis, system))
+    return analysis.stream_progress(_run_analysis(analysis, analysis.create_system(temperature, device)))
 
 
 @copy_parameters(iterate_site_analysis)
@@ -70,7 +65,7 @@ def analyze_sites(*args: Any, **kwargs: Any) -> AnalysisResult:
     ----------
     model : PottsModel or path
     target : path, str or array, optional
-        The context of `context_entropy`, which is blank without it.
+        The context of `context_entropy`, which is blank without it. A full-length wild type numbers the sites.
     temperature, alignment, chains, alphabet, fix, no_gaps, allowed, time_limit, seed, device
         As in `entropy`.
     tolerance : float
@@ -79,7 +74,7 @@ def analyze_sites(*args: Any, **kwargs: Any) -> AnalysisResult:
     Returns
     -------
     AnalysisResult
-        With the table "sites", whose sites count from 1; see docs/analysis.md.
+        With the table "sites"; see docs/analysis.md.
     """
     return cast(AnalysisResult, run_to_end(iterate_site_analysis(*args, **kwargs)).result)
 
@@ -87,12 +82,16 @@ def analyze_sites(*args: Any, **kwargs: Any) -> AnalysisResult:
 def _run_analysis(analysis: Analysis, system: PottsChains) -> Running[AnalysisResult]:
     inputs, model, blanks = analysis.inputs, system.model, []
     notes: list[str] = []
-    with analysis.run.start_stage(Phase.ANNEALING, system, 1.0) as driver:
-        result = yield from run_annealing(
-            driver, system, AnnealConfig(min_effective_sample_size=_MIN_EFFECTIVE_SAMPLE_SIZE)
-        )
-    table = pd.DataFrame({"site": np.arange(1, model.length + 1)}).reindex(columns=COLUMNS["sites"])
+    table = pd.DataFrame({"site": inputs.numbering.numbers}).reindex(columns=COLUMNS["sites"])
+    if inputs.target:
+        conditionals = compute_conditionals(model, inputs.target.states[None], system.temperature)[0]
+        table["context_entropy"], table["context_entropy_error"] = compute_site_entropies(conditionals), 0.0
+        table["target_letter"] = list(inputs.target.sequence)
+        analysis.publish_tables(partial(dict, sites=table.copy()))
+    result = yield from analysis.anneal(system)
     if result.converged and result.draws:
+        counts = count_site_states(result.draws.states[-1], model.states, result.draws.weights)
+        table["consensus_letter"] = list(model.decode(counts.argmax(axis=1)))
         for name, replicates in _estimate_entropies(system, result.draws).items():
             # One more chain, in a state that none has reached, could change a site by about this much.
             floors = (ROUNDING_ERROR + 1 / result.draws.effective_sample_size) * ((~model.forbidden).sum(axis=1) > 1)
@@ -109,10 +108,6 @@ def _run_analysis(analysis: Analysis, system: PottsChains) -> Running[AnalysisRe
         ]
     else:
         blanks.append("entropy and conditional_entropy could not be confirmed at any site.")
-    if inputs.target:
-        conditionals = compute_conditionals(model, inputs.target.states[None], system.temperature)[0]
-        table["context_entropy"], table["context_entropy_error"] = compute_site_entropies(conditionals), 0.0
-        table["target_letter"] = list(model.decode(inputs.target.states))
     return analysis.create_result({"sites": table}, result.checks, blanks, notes)
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from entropy_core.analysis.result import AnalysisResult, AnalysisStream, format_blank_ranges
+from entropy_core.analysis.result import AnalysisResult, AnalysisStream, Tables, format_blank_ranges
 from entropy_core.analysis.running import Analysis, prepare_analysis
 from entropy_core.analysis.tables import COLUMNS
 from entropy_core.errors import InputError, create_parameter_error
@@ -137,16 +137,17 @@ def _run_analysis(
     anchors: list[Anchor] = []
     if analysis.inputs.model.couplings.min() >= get_min_coupling(1.0):  # otherwise the sweeps clip the highest energies
         anchors.append((yield from measure_anchor(run, family, family.draw_uniform_populations(run.rng), 0, thetas[0])))
-    for theta in thetas:
-        anchors.append((yield from run_anchor(run, family, theta, anchors[-1:])))
-    ladder = yield from connect_anchors(run, family, anchors, 1 / temperatures[::-1], _MAX_DEPTH)
 
-    rows = [(temperature, *_estimate_thermodynamics(ladder, temperature)) for temperature in temperatures.tolist()]
-    table = pd.DataFrame(rows, columns=COLUMNS["temperature"])
-    density = _tabulate_density(ladder)
-    count_rows = [(name, energy, *_count_sequences(ladder, energy + _ENERGY_ROUNDING)) for name, energy in thresholds]
-    counts = pd.DataFrame(count_rows, columns=COLUMNS["sequence_counts"])
-    blanks, notes = [], [_describe_count(*row) for row in count_rows]
+    def publish_ladder(ladder: Ladder) -> None:
+        analysis.publish_tables(lambda: _tabulate_ladder(ladder, temperatures, thresholds))
+
+    for theta in thetas:
+        publish_ladder(Ladder(list(anchors), []))
+        anchors.append((yield from run_anchor(run, family, theta, anchors[-1:])))
+    ladder = yield from connect_anchors(run, family, anchors, 1 / temperatures[::-1], _MAX_DEPTH, publish_ladder)
+
+    table, density, counts = (tables := _tabulate_ladder(ladder, temperatures, thresholds)).values()
+    blanks, notes = [], [_describe_count(*row) for row in counts.itertuples(index=False)]
     if ranges := format_blank_ranges(table.temperature, table.entropy.isna()):
         blanks.append(f"No value could be confirmed at T = {ranges}.")
     if ranges := format_blank_ranges(density.energy, density.log_density.isna()):
@@ -155,8 +156,17 @@ def _run_analysis(
         notes.append(
             Message("The entropy's error reaches {error:.2f nats}, which is above the tolerance.", error=max_error)
         )
-    tables = {"temperature": table, "density_of_states": density, "sequence_counts": counts}
     return analysis.create_result(tables, ladder.checks, blanks, notes)
+
+
+def _tabulate_ladder(ladder: Ladder, temperatures: np.ndarray, thresholds: list[tuple[str, float]]) -> Tables:
+    rows = [(temperature, *_estimate_thermodynamics(ladder, temperature)) for temperature in temperatures.tolist()]
+    count_rows = [(name, energy, *_count_sequences(ladder, energy + _ENERGY_ROUNDING)) for name, energy in thresholds]
+    return {
+        "temperature": pd.DataFrame(rows, columns=COLUMNS["temperature"]),
+        "density_of_states": _tabulate_density(ladder),
+        "sequence_counts": pd.DataFrame(count_rows, columns=COLUMNS["sequence_counts"]),
+    }
 
 
 def _estimate_thermodynamics(ladder: Ladder, temperature: float) -> tuple[float, ...]:

@@ -1,4 +1,4 @@
-"""`entropy-lab analyze`: entropy against temperature, distance and site."""
+"""`entropy-lab analyze`: a model by temperature, distance, site, pair, mutation and subfamily."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -30,21 +30,22 @@ _SHARED_OPTIONS = (
     "device",
     "as_json",
 )
+_TARGET_HELP = "The wild type, full-length or aligned: a file's first sequence, or the letters."
 
 
-def _create_options(*names: str) -> list[click.Parameter]:
+def _create_options(*names: str, shared_names: tuple[str, ...] = _SHARED_OPTIONS) -> list[click.Parameter]:
     return [
         click.Option(["-p", "--path_params"], metavar="FILE", required=True, help="A model file or directory."),
         click.Option(["-o", "--output"], metavar="DIRECTORY", default="DCA_model", help="For the tables and figures."),
-        *(option for option in entropy.params if option.name in (*_SHARED_OPTIONS, *names)),
+        *(option for option in entropy.params if option.name in (*shared_names, *names)),
     ]
 
 
 @click.group()
 def analyze() -> None:
-    """Entropy of a Potts model against temperature, distance or site, in nats.
+    """A Potts model by temperature, distance, site, pair, mutation or subfamily.
 
-    A value that cannot be confirmed is left blank and named, and the exit status is then 3.
+    Values are in nats. One that cannot be confirmed is left blank and named, and the exit status is then 3.
     """
 
 
@@ -77,7 +78,7 @@ def temperature(temperatures: tuple[list[float], ...], energies: tuple[list[floa
 
 
 @analyze.command(params=_create_options("temperature"))
-@click.option("-t", "--path_targetseq", metavar="FILE", required=True, help="A file's first sequence, or the letters.")
+@click.option("-t", "--path_targetseq", metavar="FILE", required=True, help=_TARGET_HELP)
 def distance(**options: Any) -> None:
     """The probability of d mutations from a target, and the entropy within d."""
     from entropy_core.analysis.distance import iterate_distance_analysis
@@ -86,12 +87,30 @@ def distance(**options: Any) -> None:
 
 
 @analyze.command(params=_create_options("temperature"))
-@click.option("-t", "--path_targetseq", metavar="FILE", help="The context of context_entropy.")
+@click.option("-t", "--path_targetseq", metavar="FILE", help=_TARGET_HELP)
 def sites(**options: Any) -> None:
     """Each site's entropy: alone, given the other sites, and given the target's."""
     from entropy_core.analysis.sites import iterate_site_analysis
 
     _run_analysis("sites", iterate_site_analysis, **options)
+
+
+@analyze.command(params=_create_options("temperature"))
+@click.option("-t", "--path_targetseq", metavar="FILE", help=_TARGET_HELP)
+def pairs(**options: Any) -> None:
+    """The mutual information of each pair of sites, ranked."""
+    from entropy_core.analysis.pairs import iterate_pair_analysis
+
+    _run_analysis("pairs", iterate_pair_analysis, **options)
+
+
+@analyze.command(params=_create_options("temperature", shared_names=("data", "alphabet", "as_json")))
+@click.option("-t", "--path_targetseq", metavar="FILE", required=True, help=_TARGET_HELP)
+def mutations(**options: Any) -> None:
+    """ln P of every single substitution, relative to the target."""
+    from entropy_core.analysis.mutations import iterate_mutation_analysis
+
+    _run_analysis("mutations", iterate_mutation_analysis, **options)
 
 
 def _run_analysis(
@@ -100,7 +119,6 @@ def _run_analysis(
     path_params: str,
     path_targetseq: str | None,
     data: str | None,
-    path_chains: str | None,
     output: str,
     as_json: bool,
     **options: Any,
@@ -117,7 +135,9 @@ def _run_analysis(
     result_files = describe_analysis_files(kind, output)
     matchers = {**result_files.matchers, Path(output, f"{kind}.html"): create_page_matcher(HTML_PREFIX)}
     guard = reserve_output(replace(result_files, matchers=matchers))
-    snapshots = start_analysis(path_params, target=path_targetseq, alignment=data, chains=path_chains, **options)
+    if "path_chains" in options:
+        options["chains"] = options.pop("path_chains")
+    snapshots = start_analysis(path_params, target=path_targetseq, alignment=data, **options)
     with closing(snapshots):
         result = run_with_progress_bar(snapshots)
     try:

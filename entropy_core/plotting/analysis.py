@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from entropy_core.errors import create_parameter_error
 from entropy_core.plotting.serialization import render_figure_html
+from entropy_core.plotting.site_maps import SITES_PER_ROW, build_mutation_figure, build_pair_figure, build_site_figure
 from entropy_core.plotting.style import (
     SERIES_COLORS,
     Figure,
     build_axis,
     build_figure,
-    build_legend,
     build_marker_trace,
     build_placeholder_figure,
 )
@@ -19,7 +19,7 @@ from entropy_core.units import PER_NAT
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-    from entropy_core.analysis.result import AnalysisResult
+    from entropy_core.analysis.result import AnalysisResult, Tables
 
 HTML_PREFIX = '<!DOCTYPE html>\n<meta charset="utf-8">\n<title>Entropy Lab analysis</title>\n'
 
@@ -64,8 +64,24 @@ PLOTS = {
             "sites",
             "site",
             "S ({unit})",
-            {"entropy": "alone", "conditional_entropy": "given the rest", "context_entropy": "given the target"},
+            {
+                "entropy": "Entropy of the site alone",
+                "conditional_entropy": "Entropy given the other sites",
+                "context_entropy": "Entropy given the target's other letters",
+            },
         ),
+    },
+    "pairs": {
+        "mutual_information": PlotSpec("Mutual information", "pairs", "site", "site", {"mutual_information": ""}),
+    },
+    "mutations": {
+        "log_probability_ratio": PlotSpec(
+            "Change in ln P by each substitution", "mutations", "site", "new letter", {"log_probability_ratio": ""}
+        ),
+    },
+    "subfamilies": {
+        "weight": PlotSpec("Weight of each subfamily", "subfamilies", "subfamily", "probability", {"weight": ""}),
+        "entropy": PlotSpec("Entropy of each subfamily", "subfamilies", "subfamily", "S ({unit})", {"entropy": ""}),
     },
 }
 """The figures of each kind of analysis, the most important first."""
@@ -80,6 +96,7 @@ def plot_analysis(result: "AnalysisResult", kind: str | None = None, *, unit: st
     kind : str, optional
         Against temperature: "entropy" (the default), "heat_capacity", "density_of_states", "log_z" or "mean_energy".
         Against distance: "entropy_within" (the default) or "log_probability".
+        Of subfamilies: "weight" (the default) or "entropy". Sites, pairs and mutations have one figure each.
     unit : {"nats", "bits"}
 
     Returns
@@ -93,31 +110,41 @@ def plot_analysis(result: "AnalysisResult", kind: str | None = None, *, unit: st
         raise create_parameter_error(
             "kind", f"must be one of {', '.join(specs)}, and unit nats or bits, not {kind!r} and {unit!r}."
         )
-    return go.Figure(build_analysis_figure(result, specs[kind or next(iter(specs))], unit)).update_layout(
+    return go.Figure(build_analysis_figure(result.tables, specs[kind or next(iter(specs))], unit)).update_layout(
         template="none"
     )
 
 
-def build_analysis_figure(result: "AnalysisResult", spec: PlotSpec, unit: str = "nats") -> Figure:
-    table, scale = result.tables[spec.table], PER_NAT[unit] if "{unit}" in spec.y_label else 1.0
+def build_analysis_figure(
+    tables: "Tables", spec: PlotSpec, unit: str = "nats", sites_per_row: int = SITES_PER_ROW
+) -> Figure:
+    """Plot the tables of a result, or those of a running analysis."""
+    table = tables[spec.table]
+    if table[list(spec.series)].isna().all(axis=None):
+        return build_placeholder_figure(spec.title, "No value could be confirmed.")
+    match spec.table:
+        case "sites":
+            return build_site_figure(table, spec.title, spec.series, unit, sites_per_row)
+        case "pairs":
+            return build_pair_figure(table, spec.title, unit)
+        case "mutations":
+            return build_mutation_figure(table, spec.title, unit)
+    scale, is_curve = PER_NAT[unit] if "{unit}" in spec.y_label else 1.0, spec.table != "subfamilies"
     traces = [
         build_marker_trace(label, table.iloc[:, 0], scale * table[name], color, scale * table[f"{name}_error"], size=5)
-        | {"mode": "lines+markers"}
+        | {"mode": "lines+markers" if is_curve else "markers"}
         for (name, label), color in zip(spec.series.items(), SERIES_COLORS, strict=False)
         if table[name].notna().any()
     ]
-    if not traces:
-        return build_placeholder_figure(spec.title, "No value could be confirmed.")
     blank_count = table[next(iter(spec.series))].isna().sum()
-    subtitle = f"{blank_count} of {len(table)} points are blank" if blank_count else "with one standard error"
-    axes = build_axis(spec.x_label), build_axis(spec.y_label.format(unit=unit))
-    legend = build_legend(1, 0) if result.kind != "sites" else build_legend(1, 1, orientation="h", yanchor="bottom")
-    return build_figure(spec.title, subtitle, traces, *axes, legend=legend)
+    subtitle = f"{blank_count} of {len(table)} points are blank." if blank_count else "Bars are one standard error."
+    x_axis = build_axis(spec.x_label, type="linear" if is_curve else "category")
+    return build_figure(spec.title, subtitle, traces, x_axis, build_axis(spec.y_label.format(unit=unit)))
 
 
 def render_analysis_html(result: "AnalysisResult") -> str:
     """Return a self-contained page with the summary and every figure."""
-    figures = (build_analysis_figure(result, spec) for spec in PLOTS[result.kind].values())
+    figures = (build_analysis_figure(result.tables, spec) for spec in PLOTS[result.kind].values())
     fragments = (render_figure_html(figure, index == 0) for index, figure in enumerate(figures))
     summary = "".join(f"<p>{escape(line)}</p>" for line in result.summary().split("\n"))
     return (

@@ -84,14 +84,15 @@ def _apply_jackknife(tables: np.ndarray) -> np.ndarray:
     sizes = rows.sum(axis=2, keepdims=True)
     # The total weight times the mutual information is the sum of ±x ln x over these four.
     parts = (1, tables.reshape(*tables.shape[:2], -1)), (-1, rows), (-1, columns), (1, sizes)
-    linear, curvature, products = 0.0, 0.0, 0.0
+    linear, curvature = np.zeros((2, *tables.shape[:2]))
+    products = np.zeros((*tables.shape[:2], POPULATION_COUNT))
     for sign, cells in parts:
         totals = cells.sum(axis=1, keepdims=True) + _MIN_PROBABILITY**2
         fractions = cells / totals
         remainders = np.maximum(1 - fractions, _MIN_PROBABILITY)
-        linear += sign * (cells @ np.log(totals).swapaxes(1, 2))[..., 0].astype(float)
-        curvature += sign * ((remainders * np.log(remainders)) @ totals.swapaxes(1, 2))[..., 0].astype(float)
-        products += sign * (fractions @ cells.swapaxes(1, 2)).astype(float)
+        linear += sign * (cells @ np.log(totals).swapaxes(1, 2))[..., 0]
+        curvature += sign * ((remainders * np.log(remainders)) @ totals.swapaxes(1, 2))[..., 0]
+        products += sign * (fractions @ cells.swapaxes(1, 2))
     return _combine_terms(linear, curvature, products, sizes[..., 0].astype(float))
 
 

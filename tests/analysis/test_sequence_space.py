@@ -73,6 +73,7 @@ def test_distance_matches_enumeration_where_a_constraint_forbids_the_target():
         "entropy_within": [compute_entropy(weights * (distances <= d)) for d in range(1, 7)],
     }
     assert_within_errors(result.table[1:], expected)
+    assert np.allclose(np.log(result.table.effective_sequence_count), result.table.entropy_within, equal_nan=True)
 
 
 def test_distances_in_the_barrier_between_subfamilies_are_blank_and_named():
@@ -96,7 +97,18 @@ def test_site_entropies_match_enumeration():
     }
     assert result.converged and (result.table.entropy_error < 0.03).all()
     assert_within_errors(result.table, expected)
-    assert [trace.name for trace in ec.plot_analysis(result).data] == ["alone", "given the rest", "given the target"]
+    assert [list(trace.y) for trace in ec.plot_analysis(result).data] == result.table[list(expected)].T.values.tolist()
+
+
+def test_tables_fill_in_while_an_analysis_runs():
+    chain = examples.chain(10, 3, 0.3)
+    for steps in (
+        ec.iterate_temperature_analysis(SOLVED.model, [1, 1.3, 1.6]),
+        ec.iterate_distance_analysis(chain.model, chain.target, tolerance=0.5),
+    ):
+        versions = {id(tables): tables for tables in (step.tables for step in steps) if tables}.values()
+        counts = [next(iter(tables.values())).count().sum() for tables in versions]
+        assert 2 < len(counts) < 20 and counts[0] < counts[-1] == max(counts)
 
 
 @pytest.mark.parametrize("kind", ["temperature", "distance", "sites"])

@@ -171,7 +171,7 @@ class AnalysisPanel(Panel):
         self._tools.children = [self._downloads[name] for name in dict.fromkeys(spec.table for spec in specs)]
         for plot, spec in zip(self.plots, specs, strict=False):
             placeholder = build_placeholder_figure(spec.title, "Running…" if self._is_running else "Press Run.")
-            plot.set_figure(build_analysis_figure(result, spec, unit) if result else placeholder)
+            plot.set_figure(build_analysis_figure(result.tables, spec, unit) if result else placeholder)
         for button in self._tools.children:
             button.disabled = result is None
         pending_label = "Running…" if self._is_running else "Press Run"

@@ -1,6 +1,7 @@
 """A ladder: anchors, and confirmed samples between them. An interval that fails its check is bisected by an anchor."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -70,21 +71,28 @@ class Ladder:
 
 
 def connect_anchors(
-    run: StagedRun, family: EnsembleFamily, anchors: list[Anchor], requested: np.ndarray, max_depth: int
+    run: StagedRun,
+    family: EnsembleFamily,
+    anchors: list[Anchor],
+    requested: np.ndarray,
+    max_depth: int,
+    report: Callable[[Ladder], None],
 ) -> Running[Ladder]:
     """Cross each interval between `anchors`, and bisect those that fail.
 
     An interval is bisected at one of the sorted `requested` θ for as long as it holds any, and otherwise at its
     midpoint, down to `max_depth` levels. If any θ are requested, their intervals come first, and the others serve only
-    to count states, which needs ln Z alone.
+    to count states, which needs ln Z alone. Before each interval, `report` receives the ladder so far.
     """
-    anchors, intervals = sorted(anchors, key=lambda anchor: anchor.theta), []
+    anchors = sorted(anchors, key=lambda anchor: anchor.theta)
+    intervals: list[Interval] = []
     queue = [(low, high, 0) for low, high in pairwise(anchors)]
 
     def select_inner(low: Anchor, high: Anchor) -> np.ndarray:
         return requested[(requested > low.theta) & (requested < high.theta)]
 
     while queue:
+        report(Ladder(list(anchors), list(intervals)))
         run.pending_stage_count = len(queue)
         run.reserved_stage_count = min(sum(len(select_inner(*entry[:2])) for entry in queue), MAX_RESERVED_STAGES)
         low, high, depth = queue.pop(next((k for k, entry in enumerate(queue) if len(select_inner(*entry[:2]))), 0))
