@@ -16,6 +16,7 @@ REFERENCES = {
     "Ma 1981": "Calculation of entropy from data of motion. J. Stat. Phys. 26, 221",
     "Miller 1955": "Note on the bias of information estimates. In Information Theory in Psychology, 95",
     "Neal 2001": "Annealed importance sampling. Stat. Comput. 11, 125",
+    "Kraskov, Stögbauer and Grassberger 2004": "Estimating mutual information. Phys. Rev. E 69, 066138",
     "Nemenman, Shafee and Bialek 2002": "Entropy and inference, revisited. NIPS 14",
     "Nemenman, Wall and Strauss 2015": "Of fishes and birthdays. arXiv:1502.02364",
     "Rosset et al. 2025": "adabmDCA 2.0: a flexible but easy-to-use package for direct coupling analysis",

@@ -67,7 +67,6 @@ def plot_autocorrelations(result: AngleEntropy) -> Figure:
         [curve, build_line_trace("stride", [result.stride] * 2, [0, 1], MUTED_COLOR, 1.5, "dot")],
         build_axis("lag (frames)", **({"dtick": 1} if result.stride < 6 else {})),
         build_axis("slowest angle's autocorrelation"),
-        legend={"x": 1.01, "y": 1, "xanchor": "left", "font": {"size": 11}},
     )
 
 
@@ -81,7 +80,7 @@ def plot_angle_densities(result: AngleEntropy) -> Figure:
     """Plot each angle's density as a row of a heat map, with its basin boundaries."""
     densities = np.array([np.sqrt(angle.density / angle.density.max()) for angle in result.angles])
     heat_map = {"type": "heatmap", "z": densities.round(3).tolist(), "x0": -179.5, "dx": 1, "hoverinfo": "x"}
-    heat_map |= {"colorscale": [[0, "white"], [1, SERIES_COLORS[0]]], "showscale": False}
+    heat_map |= {"colorscale": [[0, "white"], [1, SERIES_COLORS[0]]], "zmin": 0, "showscale": False}
     boundaries = [
         (np.degrees(boundary), index)
         for index, angle in enumerate(result.angles)
@@ -99,5 +98,5 @@ def plot_angle_densities(result: AngleEntropy) -> Figure:
         build_axis("angle (degrees)", range=[-180, 180], dtick=60),
         build_axis("", range=[len(densities) - 0.5, -0.5], tickvals=indices, ticktext=names),
         showlegend=False,
-        margin={"l": 84, "r": 20, "t": 54, "b": 42},
+        margin={"l": 104, "r": 20, "t": 54, "b": 42},
     )

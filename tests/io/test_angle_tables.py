@@ -98,6 +98,7 @@ REFUSED_TABLES = {
     "nan": (format_table("phi,psi\n", "{},{}") + "nan,3\n", "Line 152: .* 'phi'"),
     "empty": ("phi,psi\n", "No column|no frames|no finite"),
     "unknown name": (format_table("phi,psi,H\n", "{},{},{other}"), "whether these columns are angles: 'H'"),
+    "greek letter": (format_table("alpha:2,beta:2,delta_G\n", "{},{},{other}"), "are angles: 'delta_G'"),
     "unnamed distance": (format_table("", "{} {} {other}"), "whether these columns are angles: '3'"),
     "weights": (format_table("phi,psi,weight\n", "{},{},{other}"), "biased or weighted"),
     "plumed log weights": (format_colvar("phi psi logweights", "{} {} {other}"), "biased .* 'logweights'"),

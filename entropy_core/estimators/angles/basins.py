@@ -69,7 +69,8 @@ def find_boundaries(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def assign_basins(angles: np.ndarray, boundaries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each angle's basin index, and its offset from the start of that basin."""
-    offsets, starts = (angles - boundaries[0]) % FULL_TURN, boundaries - boundaries[0]
+    offsets, starts = angles - boundaries[0], boundaries - boundaries[0]
+    offsets = np.abs(offsets - FULL_TURN * np.floor(offsets / FULL_TURN))  # several times faster than %
     indices = starts.searchsorted(offsets, side="right") - 1
     return indices.astype(np.uint8), offsets - starts[indices]
 

@@ -174,7 +174,7 @@ def _check_frames(
     # Rounded angles also coincide by chance, with the probability of one cell of the rounding grid.
     log_probabilities = np.log(within.resolutions).sum() + within.dependence.information - tree.information
     chance_fraction = np.exp(np.minimum(log_probabilities - within.information + math.log(frame_count), 0)).mean()
-    repeated_fraction = 1 - np.unique(frame_ids).size / frame_count
+    repeated_fraction = 1 - np.count_nonzero(np.bincount(frame_ids)) / frame_count
     if repeated_fraction > _MAX_REPEATED_FRACTION + 2 * chance_fraction:
         return [Message(messages.FRAMES_REPEATED, fraction=repeated_fraction)]
     return []

@@ -183,8 +183,8 @@ class AngleEntropy(Result):
             f"The differential entropy of {len(self.angles)} torsion angles, in radians, was estimated from "
             f"{self.independent_frames:,} independent frames. Each angle was divided into basins. The entropy of the "
             "joint basin states was added to that within basins, from which the dependence between angles was "
-            "subtracted, using trees of pairwise dependence {}.",
-            ("Chow and Liu 1968",),
+            "subtracted, using trees of pairwise dependence {}, linear regression and nearest neighbours {}.",
+            ("Chow and Liu 1968", "Kraskov, Stögbauer and Grassberger 2004"),
         )
 
     def to_dict(self) -> dict[str, object]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -44,8 +45,8 @@ def read_columns(lines: Iterable[str]) -> list[Column]:
     runs_by_set: list[list[tuple[int, list[Column]]]] = []
     shared_preamble: list[str] = []
     set_index, cell_count = -1, 0
-    for _, section in groupby(_number_sections(lines), key=lambda item: item[0]):
-        numbered_lines = (numbered_line for _, numbered_line in section)
+    for _, section in groupby(_number_sections(lines), key=itemgetter(0)):
+        numbered_lines = map(itemgetter(1), section)
         preamble, rows = _split_preamble(numbered_lines)
         if not rows:
             continue
@@ -102,17 +103,22 @@ def _is_comment(line: str) -> bool:
 
 
 def _number_sections(lines: Iterable[str]) -> Iterator[tuple[int, NumberedLine]]:
-    """Yield each line with the index of its section, which starts where a comment declares columns anew."""
+    """Yield each line with the index of its section, which starts where a comment declares columns anew.
+
+    Other comments between the rows are dropped.
+    """
     section_index, has_rows, header_words = 0, False, [""]
     for number, line in enumerate(lines, 1):
         if not _is_comment(line):
             has_rows = True
+            yield section_index, (number, line)
         elif words := re.findall(r"[^\s#,;]+", line):
             is_other_header = words != header_words and (words[0] == header_words[0] or {*words} == {*header_words})
             if has_rows and (is_other_header or _NEW_RUN_PATTERN.match(line) or _NEW_SET_PATTERN.match(line)):
                 section_index, has_rows = section_index + 1, False
-            header_words = header_words if has_rows else words
-        yield section_index, (number, line)
+            if not has_rows:
+                header_words = words
+                yield section_index, (number, line)
 
 
 def _split_preamble(numbered_lines: Iterator[NumberedLine]) -> tuple[list[str], list[NumberedLine]]:
@@ -120,8 +126,7 @@ def _split_preamble(numbered_lines: Iterator[NumberedLine]) -> tuple[list[str], 
     preamble: list[str] = []
     for number, line in numbered_lines:
         if not _is_comment(line):
-            other_rows = (item for item in numbered_lines if not _is_comment(item[1]))
-            return preamble, [(number, line), *islice(other_rows, _LAYOUT_ROW_COUNT - 1)]
+            return preamble, [(number, line), *islice(numbered_lines, _LAYOUT_ROW_COUNT - 1)]
         preamble.append(line.strip())
         if len(preamble) > _MAX_PREAMBLE_LINE_COUNT:
             raise InputError(f"Line {number}: There are over {_MAX_PREAMBLE_LINE_COUNT:,} comment lines in a row.")
@@ -135,13 +140,11 @@ def _read_section(
     declarations: list[Declaration],
     max_cell_count: int,
 ) -> list[Column]:
-    def is_data_line(line: str) -> bool:
-        is_header = (
-            layout.header[-1] and layout.header[-1] in line and split_line(line, layout.separator) == layout.header
-        )
-        return not (is_header or _is_comment(line))
+    def is_data_line(item: NumberedLine) -> bool:
+        """Whether the line is not the header again, as in concatenated files."""
+        return layout.header[-1] not in item[1] or split_line(item[1], layout.separator) != layout.header
 
-    rows = [split_line(line.strip("\n "), layout.separator) for _, line in first_rows if is_data_line(line)]
+    rows = [split_line(line.strip("\n "), layout.separator) for _, line in filter(is_data_line, first_rows)]
     if not rows:
         return []
     if len(declarations) != layout.column_count:
@@ -154,7 +157,7 @@ def _read_section(
     text_indices = [i for i in range(cell_count) if not any(i < len(row) and is_number(row[i]) for row in rows)]
     parts: list[list[np.ndarray]] = [[] for _ in declarations]
     invalid_lines: list[int | None] = [None] * len(declarations)
-    data_lines = (item for item in chain(first_rows, other_lines) if is_data_line(item[1]))
+    data_lines = filter(is_data_line if layout.header[-1] else None, chain(first_rows, other_lines))
     while batch := list(islice(data_lines, _BATCH_SIZE)):
         if (max_cell_count := max_cell_count - len(batch) * len(declarations)) < 0:
             raise InputError(f"A table of angles may have at most {_MAX_CELL_COUNT:,} cells. Give a subset.")

@@ -13,12 +13,14 @@ _ENERGY_NAME_PATTERN = re.compile(r".*(energ|potential|enthalp).*|ener?|[EU]|pe|
 _BIAS_WORD_PATTERN = re.compile(r"[rv]?bias.*|(log|ln|re)?weights?|(log|ln)w|counts?|restraints?|umbrella|boost")
 _OTHER_WORD_PATTERN = re.compile(
     r"temp|temperature|pressure|vol|volume|density|rms[df]?|rg|rog|rgyr|radgyr|radius|gyration|sasa|area|dist|distance"
-    r"|length|average|avg|mean|std|sd|sigma|error|sin|cos|velocity|force|nm|å|angstroms?|kj|kcal"
+    r"|length|average|avg|mean|std|sigma|error|sin|cos|velocity|force|nm|å|angstroms?|kj|kcal"
 )
 _ANGLE_WORD_PATTERN = re.compile(
-    r"phi|psi|omega|chip?|alpha|beta|gamma|delta|epsilon|zeta|eta|theta|nu|tau|[φϕψωχαβγδεζηθντ]"
+    r"phi|psi|omega|chip?|theta|[φϕψωχθ]"
     r"|dih|dihe?d?|dihedrals?|tors?|torsions?|angles?|deg|degrees?|rad|radians?|°"
 )
+_GREEK_LETTER_PATTERN = re.compile(r"alpha|beta|gamma|delta|epsilon|zeta|eta|nu|tau|[αβγδεζηντ]")
+"""These name the angles of nucleic acids, but beside another word they may be anything, as in delta_G."""
 _UNIT_PATTERN = re.compile(r"[(\[_ ](?:(deg|degrees?|°)|rad|radians?)[)\]]?$", re.IGNORECASE)
 _MIN_COUNTER_FRACTION = 0.95
 _MEAN_TOLERANCE_DEGREES = 0.02
@@ -66,7 +68,8 @@ def _find_named_role(column: Column, is_alphabet: bool) -> Role:
         return Role.TIME if _is_increasing(column.values) else Role.OTHER
     if any(map(_OTHER_WORD_PATTERN.fullmatch, words)) or declared_role is Role.OTHER:
         return Role.OTHER
-    return Role.ANGLE if any(map(_ANGLE_WORD_PATTERN.fullmatch, words)) else Role.UNKNOWN
+    is_angle = any(map(_ANGLE_WORD_PATTERN.fullmatch, words)) or _GREEK_LETTER_PATTERN.fullmatch(" ".join(words))
+    return Role.ANGLE if is_angle else Role.UNKNOWN
 
 
 def _is_increasing(values: np.ndarray) -> bool:

@@ -68,7 +68,10 @@ def read_angles(
         frames = _build_frames(roles, unit)
         return replace(frames, source=frames.source.add_files(paths))
     except InputError as error:
-        raise (error.add_location(str(paths[0]), paths[0]) if len(paths) == 1 else error) from None
+        if len(paths) > 1:
+            raise
+        # An error that names a parameter is to be shown there, and not at the file.
+        raise error.add_location(str(paths[0]), None if error.parameter else paths[0]) from None
 
 
 def _read_file(path: str | Path) -> list[Column]:
