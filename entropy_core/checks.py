@@ -32,6 +32,9 @@ class Remedy(Enum):
     SIMPLER_POLYMER = (
         "Chain growth cannot resolve this polymer: choose a higher temperature, a shorter chain or a larger box."
     )
+    OTHER_DISTANCE = (
+        "The model has almost no sequences at that distance, as between two subfamilies: change {@max_distance}."
+    )
     SEPARATE_FITS = "Fit each subfamily separately."
     LOWER_PEARSON_TARGET = "Try another seed, or a lower target."
     IN_DETAILS = "{remedy}"
@@ -142,6 +145,13 @@ class CheckKind(Enum):
         Remedy.FIRST_ORDER_TRANSITION,
     )
     INTERVAL_TIME = "Populations between {low} and {high}", "they did not finish in their part of the time limit"
+
+    # Sampling within a distance
+    ACCEPTANCE = (
+        "Acceptance",
+        "only {value:.3%} of the proposals lie near enough to the largest distance, where {limit:.1%} are needed",
+        Remedy.OTHER_DISTANCE,
+    )
 
     # Chain growth
     GROWTH_WEIGHTS = (

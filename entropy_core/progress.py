@@ -47,6 +47,7 @@ class Phase(StrEnum):
     MEASURING = "Measuring"
     CROSSING = "Moving populations"
     DECORRELATING = "Sweeping resampled chains"
+    DISTANCE_SEARCH = "Searching for the bias toward the target"
     DRAWING = "Drawing samples"
 
     # Fitting

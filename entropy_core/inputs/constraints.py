@@ -1,5 +1,6 @@
 """Constraints as users write them: fixed letters, no gaps, and the allowed letters of each site."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,11 +18,18 @@ from entropy_core.io.files import format_excerpt
 from entropy_core.potts.constraints import restrict_states
 from entropy_core.potts.letters import map_letters_to_states
 from entropy_core.potts.model import PottsModel
+from entropy_core.sampling.results import EntropyResult
+from entropy_core.units import format_count
 
 FixedLetters: TypeAlias = str | Mapping[int, str] | None
 AllowedLetters: TypeAlias = Mapping[int, str] | Sequence[str | None] | None
 
 _ASSIGNMENT = re.compile(rf"\s*{SITE_PATTERN}(?:\s*=\s*(?P<letters>\S+)|(?P<mutant>[A-Za-z-]))?\s*")
+_TINY_PROBABILITY = 1e-6
+_DISTANCE_ADVICE = "That is usual near one protein, but its variants need not be typical of the family."
+_SITE_ADVICE = Message(
+    "Check the numbers of the sites: they count along a protein only if {@target} is its full-length sequence."
+)
 
 
 def constrain_model(
@@ -123,3 +131,27 @@ def _parse_assignment(name: str, item: str, numbering: SiteNumbering) -> tuple[i
         raise InputError(Message(template, item=format_excerpt(item)))
     index = numbering.find_site(float(match["number"]), match["letter"])
     return index, match["letters"] or match["mutant"] or cast(Target, target).sequence[index]
+
+
+def compare_partition_functions(
+    log_z: tuple[float, float], reference: EntropyResult, has_max_distance: bool = False
+) -> tuple[float, float, str]:
+    """Return ln P of the constraints, its error and a note, from ln Z under them and the run without them."""
+    if not reference.converged:
+        template = "The probability of the constraints is unknown, since the run without them failed. {verdict}"
+        return math.nan, math.nan, Message(template, verdict=reference.verdict)
+    value, error = min(log_z[0] - reference.log_z, 0.0), math.hypot(log_z[1], reference.log_z_error)
+    template = "Probability of the constraints: ln P = {log_probability:nats}. Entropy without them: {entropy:nats}."
+    if value < math.log(_TINY_PROBABILITY):
+        template += " That probability is tiny: one in {count} of the model's sequences satisfies them. {advice}"
+    amounts = {"log_probability": (value, error), "entropy": (reference.entropy, reference.entropy_error)}
+    return (
+        value,
+        error,
+        Message(
+            template,
+            **amounts,
+            count=format_count(-value),
+            advice=_DISTANCE_ADVICE if has_max_distance else _SITE_ADVICE,
+        ),
+    )

@@ -1,6 +1,7 @@
 """The one numbering of a model's sites in constraints, mutations, tables and figures."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,13 +66,6 @@ class SiteNumbering:
             states[index] = self.find_state(match[3], index)
         return states
 
-    def format_mutations(self, rows: np.ndarray) -> list[str]:
-        """Return the differences of each row from the target, such as "K15A:R17A", or "" if it has none."""
-        assert self.target
-        names = np.array([[label + letter for letter in self.model.alphabet] for label in self.labels], object)
-        reference = self.target.states
-        return [MUTATION_SEPARATOR.join(names[row != reference, row[row != reference]]) for row in rows]
-
     def _describe_missing_site(self, number: float) -> str:
         if wild_type := self.target and self.target.wild_type:
             first, last = wild_type.span
@@ -82,3 +76,9 @@ class SiteNumbering:
         if number in range(1, last + 1):
             return f"The fit left out column {number:g} of the alignment, as mostly gaps."
         return f"Sites are numbered from 1 to {last:,}, not {number:g}."
+
+
+def format_mutations(rows: np.ndarray, target: np.ndarray, labels: Sequence[str], alphabet: str) -> Iterator[str]:
+    """Yield the differences of each row from `target`, such as "K15A:R17A", or "" if it has none."""
+    names = np.array([[label + letter for letter in alphabet] for label in labels], object)
+    return (MUTATION_SEPARATOR.join(names[row != target, row[row != target]]) for row in rows)

@@ -5,6 +5,10 @@ import numpy as np
 GAPS = "-."
 
 
+def remove_gaps(sequence: str) -> str:
+    return sequence.translate(str.maketrans("", "", GAPS))
+
+
 def map_letters_to_states(alphabet: str) -> dict[str, int]:
     """Return each letter's state. Unless `alphabet` distinguishes them, case is ignored, `.` is `-`, and T is U."""
     state_by_letter = {letter: state for state, letter in enumerate(alphabet)}

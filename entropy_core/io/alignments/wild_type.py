@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from entropy_core.potts.letters import GAPS
+from entropy_core.potts.letters import GAPS, remove_gaps
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,9 @@ class WildType:
         """Return the full-length sequence with the letters of each row at the model's sites, without gaps."""
         other_positions = sorted(set(range(1, len(self.sequence) + 1)) - set(self.positions))
         other_letters = "".join(self.sequence[position - 1] for position in other_positions)
-        order, gaps = np.argsort([*self.site_numbers, *other_positions]), GAPS.encode()
-        return [
-            np.frombuffer((row + other_letters).encode(), np.uint8)[order].tobytes().translate(None, gaps).decode()
-            for row in rows
-        ]
+        order = np.argsort([*self.site_numbers, *other_positions])
+        letters = (np.frombuffer((row + other_letters).encode(), np.uint8)[order] for row in rows)
+        return [remove_gaps(row.tobytes().decode()) for row in letters]
 
 
 def format_ranges(values: list[int], labels: tuple[float, ...] | None = None) -> str:
