@@ -1,6 +1,5 @@
 """The entropy of a Potts model, from files or objects: in one call, or as a stream of snapshots."""
 
-import math
 from collections.abc import Callable
 from dataclasses import asdict, fields, replace
 from functools import partial
@@ -8,8 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from entropy_core.errors import InputError, create_parameter_error
-from entropy_core.formatting import Message
-from entropy_core.inputs.constraints import AllowedLetters, FixedLetters, constrain_inputs
+from entropy_core.inputs.constraints import AllowedLetters, FixedLetters, compare_partition_functions, constrain_inputs
 from entropy_core.inputs.loading import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
 from entropy_core.io.checkpoints import Checkpoint, open_checkpoint, save_periodically
 from entropy_core.methods.registry import require_method, run_method
@@ -25,9 +23,6 @@ from entropy_core.streams import run_to_end
 
 MAX_CHAIN_SITES = 50_000_000
 _MIN_TIME_LIMIT = 1e-9
-_UNKNOWN_PROBABILITY_NOTE = (
-    "The probability of the constraints is unknown, since the run without them failed. {verdict}"
-)
 _MIGRATION_NOTE = (
     "The checkpoint has format version 1, whose work cannot be verified. "
     "The run restarted, with the checkpoint's chains among its initial states."
@@ -111,7 +106,8 @@ def entropy(*args: Any, **kwargs: Any) -> EntropyResult:
     model : PottsModel or path
         The model, or a file in one of the formats of docs/formats.md.
     target : path, str or array, optional
-        The sequence that the θ path ends at. It changes the speed, not the entropy.
+        The sequence that the θ path ends at. It changes the speed, not the entropy. If it is a full-length
+        wild type, the sites in `fix` count along it.
     alignment, chains : path or array, optional
         The family's alignment, and saved chains. They are initial states, from which hidden basins are found.
     alphabet : str, optional
@@ -221,16 +217,8 @@ def _add_constraint_probability(
             result=None,
         )
     reference = cast(EntropyResult, snapshot.result)
-    note = Message(_UNKNOWN_PROBABILITY_NOTE, verdict=reference.verdict)
-    if reference.converged:
-        log_probability = min(result.log_z - reference.log_z, 0.0)
-        error = math.hypot(result.log_z_error, reference.log_z_error)
-        result = replace(result, constraint_log_probability=log_probability, constraint_log_probability_error=error)
-        note = Message(
-            "Probability of the constraints: ln P = {log_probability:nats}. Entropy without them: {entropy:nats}.",
-            log_probability=(log_probability, error),
-            entropy=(reference.entropy, reference.entropy_error),
-        )
+    log_probability, error, note = compare_partition_functions((result.log_z, result.log_z_error), reference)
+    result = replace(result, constraint_log_probability=log_probability, constraint_log_probability_error=error)
     site_updates = result.site_updates + reference.site_updates
     result = replace(result, notes=(note, *result.notes), seconds=elapsed, site_updates=site_updates)
     yield replace(last, elapsed=elapsed, result=result)

@@ -1,6 +1,7 @@
 """Normalised log-probabilities of query sequences: ln P = −E/T − ln Z."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from entropy_core.api import entropy, entropy_run
-from entropy_core.errors import InputError, create_parameter_error
+from entropy_core.errors import InputError, attribute_errors, create_parameter_error
 from entropy_core.inputs.constraints import constrain_model
 from entropy_core.inputs.loading import ModelSource, load_inputs
-from entropy_core.io.alignments.queries import QuerySequences, SequenceSource, read_queries
+from entropy_core.inputs.numbering import SiteNumbering
+from entropy_core.inputs.variants import read_variants
+from entropy_core.io.alignments.queries import QuerySequences, SequenceSource, concatenate_queries
+from entropy_core.io.alignments.reading import load_target
 from entropy_core.io.files import format_excerpt
 from entropy_core.io.results.storage import read_result
 from entropy_core.potts.letter_order import infer_letter_order
@@ -42,14 +46,16 @@ def log_probabilities(
     ----------
     model : PottsModel, str or Path
     sequences : str, Path, Alignment, numpy.ndarray, iterable of str, or mapping of names to str
-        A sequence file, sequences as text, or an (n, L) array of state indices.
+        A sequence file, sequences as text, or an (n, L) array of state indices. With `target`, also its mutations,
+        such as "K15A:R17A", and its full-length variants.
     result : EntropyResult, str or Path, optional
         A converged result for `model`, or its JSON file. It supplies ln Z, the temperature and any constraints.
         By default `entropy` is run, with `sequences` as its alignment unless one is given.
     alphabet : str, optional
         The alphabet of the model file, as in `read_model`. The default is that of `result`.
     **options
-        The keywords of `entropy`. Together with `result` only `alignment` is allowed, to decide a letter order.
+        The keywords of `entropy`. Together with `result` only `target` is allowed, and `alignment` to decide a
+        letter order.
 
     Returns
     -------
@@ -66,15 +72,27 @@ def log_probabilities(
     """
     if result is None:
         model = load_inputs(model, alphabet=alphabet).model
-    elif run_options := [name for name in options if name != "alignment"]:
+    elif run_options := [name for name in options if name not in ("alignment", "target")]:
         raise InputError(f"The result fixes ln Z and the temperature, so omit {', '.join(run_options)}.")
     else:
         model, result = load_model_and_result(model, result, alphabet)
-    model, queries, options = resolve_letter_order(model, read_queries(sequences, model), options)
+    model, queries, options = load_queries(model, [sequences], options)
     return build_probability_table(model, queries, result or entropy(model, **add_default_alignment(options, queries)))
 
 
-def resolve_letter_order(
+def load_queries(
+    model: PottsModel, sources: Iterable[SequenceSource], options: dict[str, Any]
+) -> tuple[PottsModel, QuerySequences, dict[str, Any]]:
+    """Read `sources` as variants of the target in `options`. Return the model, the sequences and the options."""
+    target = options.get("target")
+    with attribute_errors("target"):
+        target = load_target(target, model) if isinstance(target, str | Path) else load_inputs(model, target).target
+    numbering = SiteNumbering(model, target and target.recode(model.alphabet))
+    queries = concatenate_queries([read_variants(source, numbering) for source in sources])
+    return _resolve_letter_order(model, queries, options | {"target": target})
+
+
+def _resolve_letter_order(
     model: PottsModel, queries: QuerySequences, options: dict[str, Any]
 ) -> tuple[PottsModel, QuerySequences, dict[str, Any]]:
     """Let the sequences in `options`, or else `queries`, decide the letter order of a model that stores none.

@@ -101,13 +101,17 @@ class AnalysisResult(Result):
         return self.table.to_html(index=False, na_rep="", max_rows=60) + super()._repr_html_()
 
     def __repr__(self) -> str:
+        return f"{self.format_table()}\n{self.summary()}"
+
+    def format_table(self) -> str:
+        """Return the main table as text."""
         table, caption = self.table, ""
         if self.kind in _RANKED_COLUMNS and len(table) > _PRINTED_ROW_COUNT:
             table = table.sort_values(_RANKED_COLUMNS[self.kind], ascending=False).head(_PRINTED_ROW_COUNT)
             caption = f"The {len(table)} highest of {len(self.table):,} rows:\n"
         site_formats = dict.fromkeys(("site", "site_i", "site_j"), "{:.10g}".format)
         text = table.to_string(index=False, na_rep="", float_format="{:.4g}".format, formatters=site_formats)
-        return f"{caption}{text}\n{self.summary()}"
+        return caption + text
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from entropy_core.cli.exit_codes import NOT_CONVERGED
 from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import run_with_progress_bar
 from entropy_core.cli.scan import ValueList
+from entropy_core.cli.wording import render_for_command
 
 if TYPE_CHECKING:
     from entropy_core.analysis.result import AnalysisStream
@@ -143,7 +144,9 @@ def _run_analysis(
     try:
         paths = guard.write(write_contents, result.completeness)
     finally:
-        click.echo(format_result(result) if as_json else repr(result))
+        click.echo(
+            format_result(result) if as_json else f"{result.format_table()}\n{render_for_command(result.summary())}"
+        )
     click.echo(f"Wrote {', '.join(map(str, paths))}", err=as_json)
     if not result.converged:
         raise SystemExit(NOT_CONVERGED)

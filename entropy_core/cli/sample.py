@@ -10,6 +10,7 @@ from entropy_core.cli.entropy import entropy
 from entropy_core.cli.exit_codes import NOT_CONVERGED
 from entropy_core.cli.outputs import reserve_output
 from entropy_core.cli.runs import run_with_progress_bar
+from entropy_core.cli.wording import render_for_command
 
 _SHARED_OPTIONS = ("alphabet", "fix", "no_gaps", "temperature", "time_limit", "seed", "device")
 
@@ -43,12 +44,13 @@ def sample(
     guard = reserve_output(OutputFiles("sampled sequences", {Path(output): matches_sample_layout})) if output else None
     with closing(iterate_sampling(path_params, count, target=path_targetseq, alignment=data, **options)) as snapshots:
         result = run_with_progress_bar(snapshots)
+    report = render_for_command(result.summary())
     if not result.converged:
-        click.echo(result.summary(), err=not output)
+        click.echo(report, err=not output)
         raise SystemExit(NOT_CONVERGED)
     if guard:
         (path,) = guard.write(result.format_fasta(full_length))
-        click.echo(f"{result.summary()}\nWrote {path}")
+        click.echo(f"{report}\nWrote {path}")
     else:
         click.echo(result.format_fasta(full_length), nl=False)
-        click.echo(result.summary(), err=True)
+        click.echo(report, err=True)

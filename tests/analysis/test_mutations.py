@@ -40,3 +40,40 @@ def test_sites_carry_the_residues_of_the_wild_type():
     assert result.table.site.tolist() == list(range(8, 38))
     assert "".join(result.table.target_letter) == "".join(result.table.consensus_letter) == CONSENSUS
     assert ec.plot_analysis(result).layout.xaxis.ticktext[:3] == ("F<br>", "C<br>", "L<br>10")
+
+
+@pytest.fixture(scope="module")
+def result():
+    return ec.entropy(MODEL, tolerance=0.5)
+
+
+def test_mutations_and_full_length_variants_score_like_their_rows(result, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ec.write_model(MODEL, "model.npz")
+    ec.write_result(result, "run")
+    rows = [CONSENSUS.replace("KAR", letters) for letters in ("AAR", "AAG", "-AR", "KAW", "KAR")]
+    expected = ec.log_probabilities(MODEL, rows, result).log_probability
+    variants = ["K17A", "k17a:R19G", "K17-", WILD_TYPE.replace("KAR", "KAW"), WILD_TYPE]
+    assert np.allclose(ec.log_probabilities(MODEL, variants, result, target=WILD_TYPE).log_probability, expected)
+    (tmp_path / "K17A-list.txt").write_text("\r\n".join(variants[1:]))
+    command = f"logp -p model.npz -r run/entropy.json -t {WILD_TYPE} -s K17A -s K17A-list.txt -o p.csv"
+    assert CliRunner().invoke(main, command.split()).exit_code == 0
+    table = pd.read_csv("p.csv")
+    assert table.name.tolist() == variants and np.allclose(table.log_probability, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "message"),
+    [
+        ("K16A", WILD_TYPE, "has W16, not K16"),
+        ("M1A", WILD_TYPE, "residues 8 to 37"),
+        ("K17A:K17G", WILD_TYPE, "site 17 twice"),
+        ("K17A,R19G", WILD_TYPE, "not a mutation"),
+        ("K17B", WILD_TYPE, "'B' at site 17"),
+        ("K17A", None, "needs target"),
+        ("A" + WILD_TYPE[1:], WILD_TYPE, "length 44"),
+    ],
+)
+def test_mutation_that_does_not_apply_is_refused(result, text, target, message):
+    with pytest.raises(ec.InputError, match=message):
+        ec.log_probabilities(MODEL, text, result, target=target)

@@ -10,12 +10,10 @@ from entropy_core.io.alignments.alignment import UNKNOWN_STATE, encode_letters
 from entropy_core.io.alignments.wild_type import WildType
 from entropy_core.potts.letters import GAPS
 from entropy_core.potts.model import PottsModel
-from entropy_core.potts.options import DEFAULT_SAMPLER
-from entropy_core.potts.profiles import count_site_states, draw_independent_sites
 
 MAX_WILD_TYPE_LENGTH = 40_000
 """Above titin's 35,000 residues."""
-_CHAIN_COUNT, _SWEEP_COUNTS = 256, (24, 4, 4, 4)
+_PSEUDOCOUNT = 0.004  # of each site, spread over its letters
 _BACKGROUND_FRACTION = 0.05  # of each site's letters, so that no single residue vetoes an alignment
 _GAP_OPENING, _GAP_EXTENSION = -4.0, -0.5  # nats, about those of a profile HMM
 _SHUFFLE_COUNT = 48
@@ -32,6 +30,8 @@ class _Match(NamedTuple):
 
 def align_wild_type(sequence: str, model: PottsModel) -> WildType:
     """Align `sequence`, which has no gaps. Raise `InputError` if no part of it belongs to the model's family."""
+    from entropy_core.potts.frequencies import estimate_site_frequencies  # deferred, since it imports numba
+
     if len(sequence) > MAX_WILD_TYPE_LENGTH:
         raise InputError(f"A full-length wild type may have at most {MAX_WILD_TYPE_LENGTH:,} residues.")
     frequencies = estimate_site_frequencies(model)
@@ -75,20 +75,6 @@ def _shift_gaps(positions: np.ndarray, states: np.ndarray, model: PottsModel) ->
         positions = candidates[best]
 
 
-def estimate_site_frequencies(model: PottsModel) -> np.ndarray:
-    """Return (site, state) frequencies from a short run. Its seed is fixed, so that every run has one numbering."""
-    from entropy_core.potts.backends.selection import create_backend  # deferred, since it imports numba
-
-    rng, counts = np.random.default_rng(0), np.zeros(model.fields.shape)
-    backend = create_backend(model, 1.0, model.fields.argmax(axis=1).astype(np.uint8), DEFAULT_SAMPLER)
-    states = draw_independent_sites(~model.forbidden, _CHAIN_COUNT, rng)
-    for sweep_count in _SWEEP_COUNTS:
-        seeds, scales = rng.integers(2**64, size=_CHAIN_COUNT, dtype=np.uint64), np.ones(sweep_count)
-        states = backend.run_sweeps(states, seeds, scales, 0 * scales, np.zeros((1, *counts.shape), np.float32)).states
-        counts += count_site_states(states, model.states)
-    return counts / counts.sum(axis=1, keepdims=True)
-
-
 class _ProfileAligner:
     """Aligns all the sites to any part of a sequence. Scores are log-odds against the model's mean composition."""
 
@@ -97,7 +83,7 @@ class _ProfileAligner:
 
         is_gap = np.array([letter in GAPS for letter in alphabet])
         self.gap_frequencies = frequencies[:, is_gap].sum(axis=1)
-        letters = frequencies * ~is_gap + 1 / (_CHAIN_COUNT * len(alphabet))
+        letters = frequencies * ~is_gap + _PSEUDOCOUNT / len(alphabet)
         background = letters.sum(axis=0) / letters.sum()
         odds = letters / letters.sum(axis=1, keepdims=True) / background
         # The last column scores an unknown letter.

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -11,7 +12,7 @@ import pandas as pd
 from entropy_core.errors import InputError
 from entropy_core.io.alignments.alignment import Alignment, encode_rows
 from entropy_core.io.alignments.columns import select_model_columns
-from entropy_core.io.alignments.reading import collect_records, parse_file_or_text, parse_for_model
+from entropy_core.io.alignments.reading import RecordConverter, collect_records, parse_file_or_text, parse_for_model
 from entropy_core.io.alignments.sequence_files import Record
 from entropy_core.potts.model import PottsModel
 
@@ -30,10 +31,15 @@ class QuerySequences(NamedTuple):
     """The letters that `states` encode. It is empty if the sequences were given as state indices."""
 
 
-def read_queries(source: SequenceSource, model: PottsModel) -> QuerySequences:
-    """Read a file, text, an `Alignment`, an array of states, strings, or a mapping of names to strings."""
+def read_queries(
+    source: SequenceSource, model: PottsModel, convert_record: RecordConverter = lambda record: record
+) -> QuerySequences:
+    """Read a file, text, an `Alignment`, an array of states, strings, or a mapping of names to strings.
+
+    `convert_record` rewrites each name and text before its columns are selected.
+    """
     if isinstance(source, str | os.PathLike):
-        return parse_file_or_text(source, model, _parse_queries, "sequence")
+        return parse_file_or_text(source, model, partial(_parse_queries, convert_record), "sequence")
     if isinstance(source, Alignment):
         return _convert_alignment(source, model)
     if isinstance(source, np.ndarray) and source.dtype.kind in "iu":
@@ -46,7 +52,7 @@ def read_queries(source: SequenceSource, model: PottsModel) -> QuerySequences:
     if invalid_values := [text for _, text in records if not isinstance(text, str)]:
         type_name = type(invalid_values[0]).__name__
         raise InputError(f"Sequences must be a file, strings or an array of states, not {type_name}.")
-    return _encode_queries([(name, "".join(text.split())) for name, text in records], None, model)
+    return _encode_queries([convert_record((name, "".join(text.split()))) for name, text in records], None, model)
 
 
 def concatenate_queries(parts: Iterable[QuerySequences]) -> QuerySequences:
@@ -73,8 +79,10 @@ def _convert_alignment(alignment: Alignment, model: PottsModel) -> QuerySequence
     return QuerySequences(names, model.as_states(states) if len(states) else states, skip_reasons, model.alphabet)
 
 
-def _parse_queries(lines: Iterable[str], default_name: str, model: PottsModel) -> QuerySequences:
-    sequences = parse_for_model(lines, default_name, model)
+def _parse_queries(
+    convert_record: RecordConverter, lines: Iterable[str], default_name: str, model: PottsModel
+) -> QuerySequences:
+    sequences = parse_for_model(lines, default_name, model, convert_record)
     return _encode_queries(collect_records(sequences, model), sequences.match_columns, model)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from entropy_core.potts.letter_order import infer_letter_order
 from entropy_core.potts.letters import map_letters_to_states, recode_states
 from entropy_core.potts.model import PottsModel
 
+RecordConverter: TypeAlias = Callable[[Record], Record]
 Parsed = TypeVar("Parsed")
 _PREVIEW_ROW_COUNT = 1000
 _MAX_TARGET_CONTEXT_LETTERS = 5_000_000
@@ -117,9 +118,13 @@ def load_alignment(path: str | Path, model: PottsModel) -> Alignment:
         return build_alignment([name for name, _ in records], rows, model.alphabet, model.length)
 
 
-def parse_for_model(lines: Iterable[str], default_name: str, model: PottsModel) -> ParsedSequences:
+def parse_for_model(
+    lines: Iterable[str], default_name: str, model: PottsModel, convert_record: RecordConverter | None = None
+) -> ParsedSequences:
     """Parse `lines`, with integer states as the model's letters, and a wrapped sequence without a header as one."""
     sequences = translate_integer_states(parse_sequences(lines), model.alphabet)
+    if convert_record:
+        sequences = sequences._replace(records=map(convert_record, sequences.records))
     return join_wrapped_lines(sequences, model.length, default_name)
 
 

@@ -49,7 +49,7 @@ class WildType:
     @property
     def row(self) -> str:
         """The letter of each site."""
-        return "".join(self.sequence[position - 1] if position else GAPS[0] for position in self.positions)
+        return _select_letters(self.sequence, self.positions)
 
     def describe_mapping(self) -> str:
         first, last = self.span
@@ -57,7 +57,7 @@ class WildType:
             f"Residues {first} to {last} of the target's {len(self.sequence):,} were aligned to the model's "
             f"{len(self.positions)} sites, and sites carry the target's residue numbers."
         ]
-        if inserted := sorted(set(range(first, last)) - set(self.positions)):
+        if inserted := [position for position in self._other_positions if first < position < last]:
             sentences.append(f"Inserted residues, which have no site: {format_ranges(inserted)}.")
         if deleted := [index for index, position in enumerate(self.positions) if not position]:
             sentences.append(f"Sites that the target lacks: {format_ranges(deleted, self.site_numbers)}.")
@@ -68,13 +68,31 @@ class WildType:
             )
         return " ".join(sentences)
 
+    def select_sites(self, variant: str) -> str | None:
+        """Return the `row` of a full-length `variant`, or None unless it differs only by substitutions at sites."""
+        if len(variant) != len(self.sequence):
+            return None
+        has_other_letters = _select_letters(variant, self._other_positions).upper() == self._other_letters.upper()
+        return _select_letters(variant, self.positions) if has_other_letters else None
+
     def substitute_rows(self, rows: list[str]) -> list[str]:
         """Return the full-length sequence with the letters of each row at the model's sites, without gaps."""
-        other_positions = sorted(set(range(1, len(self.sequence) + 1)) - set(self.positions))
-        other_letters = "".join(self.sequence[position - 1] for position in other_positions)
-        order = np.argsort([*self.site_numbers, *other_positions])
-        letters = (np.frombuffer((row + other_letters).encode(), np.uint8)[order] for row in rows)
+        order = np.argsort([*self.site_numbers, *self._other_positions])
+        letters = (np.frombuffer((row + self._other_letters).encode(), np.uint8)[order] for row in rows)
         return [remove_gaps(row.tobytes().decode()) for row in letters]
+
+    @cached_property
+    def _other_positions(self) -> tuple[int, ...]:
+        """The residues that are no site."""
+        return tuple(sorted(set(range(1, len(self.sequence) + 1)) - set(self.positions)))
+
+    @cached_property
+    def _other_letters(self) -> str:
+        return _select_letters(self.sequence, self._other_positions)
+
+
+def _select_letters(sequence: str, positions: tuple[int, ...]) -> str:
+    return "".join([sequence[position - 1] if position else GAPS[0] for position in positions])
 
 
 def format_ranges(values: list[int], labels: tuple[float, ...] | None = None) -> str:
