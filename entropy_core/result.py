@@ -84,7 +84,7 @@ class Result:
         if settings := [f"{name} = {value}" for name, value in provenance.settings.items() if value is not None]:
             sentences.append(f"Its settings were {', '.join(settings)}.")
         sentences += [
-            f"The input {role} was {name} (checksum {checksum})." for role, name, checksum in provenance.inputs
+            f"It used {name} as its {role} (checksum {checksum})." for role, name, checksum in provenance.inputs
         ]
         if not self.converged:
             sentences.append("The result did not pass its checks.")

@@ -8,7 +8,7 @@ import click
 
 from entropy_core.cli.exit_codes import NOT_CONVERGED
 from entropy_core.cli.outputs import reserve_output
-from entropy_core.cli.runs import run_with_progress_bar
+from entropy_core.cli.runs import json_option, run_with_progress_bar
 from entropy_core.cli.wording import render_for_command
 from entropy_core.families.settings import FitSettings
 from entropy_core.potts.options import DEVICES
@@ -60,12 +60,15 @@ def pop_alignment_options(options: dict[str, Any]) -> dict[str, Any]:
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint that the same command left in DIRECTORY.")
 @click.option("--unit", type=click.Choice(list(PER_NAT)), default="nats", help="Of the report. Files are in nats.")
 @click.option("--device", metavar="|".join(DEVICES), default="auto", help="auto is the CPU; cuda needs the cuda extra.")
-def fit(data: str, output: str, label: str | None, unit: str, **options: Any) -> None:
+@json_option
+def fit(data: str, output: str, label: str | None, unit: str, as_json: bool, **options: Any) -> None:
     """Fit a Potts (DCA) model to an alignment, and verify it on fresh chains."""
+    from entropy_core.io.results.storage import format_result
+
     keywords = pop_alignment_options(options)
     result, paths, checkpoint = fit_and_save(data, output, label, **keywords, **options)
-    click.echo(render_for_command(result.summary(unit)))
-    click.echo(f"Wrote {', '.join(map(str, paths))}")
+    click.echo(format_result(result) if as_json else render_for_command(result.summary(unit)))
+    click.echo(f"Wrote {', '.join(map(str, paths))}", err=as_json)
     if not result.converged:
         raise SystemExit(NOT_CONVERGED)
     with suppress(OSError):

@@ -15,7 +15,7 @@ from entropy_core.cli.lattice import lattice
 from entropy_core.cli.logp import logp
 from entropy_core.cli.sample import sample
 from entropy_core.cli.scan import scan
-from entropy_core.cli.wording import render_for_command
+from entropy_core.cli.wording import describe_error
 from entropy_core.errors import InputError
 from entropy_core.provenance import __version__
 
@@ -37,7 +37,7 @@ class _ErrorReportingGroup(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             command = self.commands.get(ctx.invoked_subcommand or "", self)
-            click.echo(f"Error: {render_for_command(error.message, command)}", err=True)
+            click.echo(f"Error: {describe_error(error, command)}", err=True)
         except BrokenPipeError:
             raise  # click handles this without a message
         except OSError as error:

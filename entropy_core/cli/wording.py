@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from entropy_core.formatting import render_text
+from entropy_core.errors import InputError
+from entropy_core.formatting import Message, render_text
 
 _OPTIONS_BY_KEYWORD = {
     "model": "--path_params",
@@ -37,6 +38,14 @@ def render_for_command(text: str, command: click.Command | None = None) -> str:
     names = {keyword: flag for keyword, flag in _OPTIONS_BY_KEYWORD.items() if flag in flags}
     names |= {str(option.name): max(option.opts, key=len) for option in options}
     return render_text(text, name_parameter=(_COMMANDS_BY_FUNCTION | names).get)
+
+
+def describe_error(error: InputError, command: click.Command) -> str:
+    """Return the message of `error`, followed by the option at fault if it is plain text that names no file."""
+    if isinstance(error.message, Message) or error.path or not error.parameter:
+        return render_for_command(error.message, command)
+    option = render_for_command(Message(f"{{@{error.parameter}}}"), command)
+    return error.message if option == error.parameter else f"{error.message} See {option}."
 
 
 def _iterate_options(command: click.Command) -> Iterator[click.Option]:

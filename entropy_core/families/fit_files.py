@@ -42,8 +42,9 @@ class FitLayout(ResultLayout):
     def restore_result(self, data: dict[str, Any], path: Path) -> FitResult:
         if "sha256" not in data:
             raise InputError("This report of a fit has no model. Read the fit.json in the fit's output directory.")
-        model_path, chain_path = (path.with_name(Path(name).name) for name in data["sha256"])
-        for file_path, digest in zip((model_path, chain_path), data["sha256"].values(), strict=True):
+        digests = {path.with_name(Path(name).name): digest for name, digest in data["sha256"].items()}
+        chain_path, model_path = sorted(digests, key=lambda file_path: file_path.suffix != ".fasta")
+        for file_path, digest in digests.items():
             if not (record := record_file("", file_path)) or record.checksum != f"sha256:{digest}":
                 raise InputError(f"This fit needs {file_path.name} beside it, which is missing or has changed.")
         model = replace(read_model(model_path, data["alphabet"]), name=data["model_name"])

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from entropy_core.lattice.ensemble import Ensemble
 from entropy_core.methods.theta.path import theta_path
+from entropy_core.provenance import Provenance
 from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.settings import Settings
 
@@ -24,7 +25,10 @@ def integrate_polymer(
         "target": ensemble.resolve_target(target).moves,
         "sampler": sampler,
     }
+    provenance = Provenance(settings={**inputs, **vars(settings)})
     return (
-        replace(snapshot, result=replace(snapshot.result, inputs=inputs)) if snapshot.result else snapshot
+        replace(snapshot, result=replace(snapshot.result, inputs=inputs, provenance=provenance))
+        if snapshot.result
+        else snapshot
         for snapshot in theta_path(system, settings)
     )

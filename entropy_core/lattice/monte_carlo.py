@@ -241,7 +241,7 @@ def _run_methods(
         "target": (target or reference).moves,
         "sampler": "chains",
     }
-    result = replace(result, inputs=inputs, provenance=Provenance(settings=vars(settings)))
+    result = replace(result, inputs=inputs, provenance=Provenance(settings={**inputs, **vars(settings)}))
     return PolymerEstimate(polymer, energy, temperature, reference, result, theta_result, growth)
 
 

@@ -36,6 +36,7 @@ def create_result(kind):
         "failed": lambda: ec.entropy(model, target, method="theta", nchains=4, nsweeps=1, nsteps=2),
         "sequences": lambda: ec.draw_sequences(model, 400),
         "fit": lambda: ec.fit_model(create_result("sequences").sequences, alphabet="ACGU", reweighting=False),
+        "bound": lambda: create_result("fit").bound,
         "family": lambda: ec.estimate_family_entropy(create_result("fit")),
         "likelihood": lambda: ec.compute_mean_log_likelihood(model, ["ACGUACGU", "CCGGAAUU"]),
         "temperature": lambda: ec.analyze_temperature(model, [1, 2], target),
@@ -84,10 +85,11 @@ def assert_same(actual, expected):
         assert actual == expected or (math.isnan(actual) and math.isnan(expected))
 
 
-def write_and_read(result):
+def write_and_read(result, sort_keys=False):
     with tempfile.TemporaryDirectory() as directory:
         path = ec.write_result(result, directory)[0]
-        json.loads(path.read_text(), parse_constant=pytest.fail)
+        document = json.loads(path.read_text(), parse_constant=pytest.fail)
+        path.write_text(json.dumps(document, sort_keys=sort_keys))
         return ec.read_result(path)
 
 
@@ -149,7 +151,7 @@ def test_any_numbers_notes_and_checks_survive_a_round_trip(kind, data):
 def test_what_is_read_can_be_plotted_and_continued_from():
     plots = {"theta": ec.plot_result, "fit": ec.plot_fit, "tuning": ec.plot_tuning, "distance": ec.plot_analysis}
     for kind, plot in plots.items():
-        assert plot(write_and_read(create_result(kind))) == plot(create_result(kind))
+        assert plot(write_and_read(create_result(kind), sort_keys=True)) == plot(create_result(kind))
     assert ec.estimate_family_entropy(write_and_read(create_result("fit"))).entropy == create_result("family").entropy
     assert ec.grouping(write_and_read(create_result("survey")).sample, 2) == create_result("grouping")
 
@@ -217,6 +219,12 @@ def test_a_constrained_result_normalises_its_own_sequences():
     expected = -SMALL.model.energies(SMALL.model.as_states(sequences[:-1])) - log_z
     assert table.log_probability[:-1].to_numpy() == pytest.approx(expected, abs=4 * result.log_z_error)
     assert table.log_probability.iloc[-1] == -math.inf
+
+
+def test_a_command_names_its_option_for_the_parameter_at_fault(tmp_path):
+    ec.write_model(SMALL.model, path := tmp_path / "model.dat")
+    outcome = CliRunner().invoke(main, ["analyze", "sites", "-p", str(path), "-o", str(tmp_path), "--fix", "99=A"])
+    assert (outcome.exit_code, "--fix" in outcome.stderr) == (2, True)
 
 
 def test_anything_else_is_refused_by_name(tmp_path):

@@ -54,7 +54,7 @@ class Encoder:
                 name: self.encode_value(column.to_numpy(object, na_value=math.nan).tolist(), (*path, "columns", name))
                 for name, column in value.items()
             }
-            return {"columns": columns, "dtypes": value.dtypes.astype(str).to_dict()}
+            return {"columns": columns, "dtypes": [[name, str(dtype)] for name, dtype in value.dtypes.items()]}
         if is_dataclass(value) or hasattr(value, "_fields"):
             return self._encode_record(value, path)
         if isinstance(value, Mapping):
@@ -111,6 +111,8 @@ def decode_value(annotation: Any, value: Any) -> Any:
         return tuple(decode_value(Any, item) for item in value) if isinstance(value, list) else value
     if annotation is float:
         return math.nan if value is None else _require_type(value, int | float)
+    if annotation is int and isinstance(value, float) and value.is_integer():
+        return int(value)
     if annotation in (str, int, bool):
         return _require_type(value, annotation)
     if annotation is np.ndarray:
@@ -120,10 +122,9 @@ def decode_value(annotation: Any, value: Any) -> Any:
     if issubclass(annotation, Enum):
         return annotation[value.upper()]
     if _is_table(annotation):
-        columns = {
-            name: [math.nan if cell is None else cell for cell in cells] for name, cells in value["columns"].items()
-        }
-        return annotation(columns).astype(value["dtypes"])
+        dtypes = dict(value["dtypes"])  # a list, since tools such as jq reorder keys
+        columns = {name: [math.nan if cell is None else cell for cell in value["columns"][name]] for name in dtypes}
+        return annotation(columns).astype(dtypes)
     if issubclass(annotation, Result) and CLASS_KEY in value:
         annotation = find_result_class(value[CLASS_KEY])
     return decode_record(annotation, value)
