@@ -14,6 +14,8 @@ def format_estimate(value: float, error: float, unit: str = "nats") -> str:
 
 def format_count(entropy: float) -> str:
     """Format the effective number of states, exp(entropy), which can exceed float64."""
+    if not entropy < math.inf:
+        return str(entropy)
     if entropy < math.log(1e5):
         return f"{math.exp(entropy):,.{1 if entropy < 4 else 0}f}"
     exponent, rest = divmod(entropy / math.log(10), 1)
