@@ -1,6 +1,8 @@
 """Fits of alignments whose distribution is known, judged by enumeration or by exact entropies."""
 
+import shutil
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -181,3 +183,11 @@ def test_a_correction_stays_bounded_if_the_chains_do_not_overlap_the_data():
     draws = Draws(np.tile(solved.target, (1, 100, 1)), np.full(100, 0.01))
     corrected, gain = rebalance_subfamilies(solved.model, draws, data)
     assert gain > 0 and np.abs(corrected.couplings - solved.model.couplings).max() < 10
+
+
+@pytest.mark.parametrize(("name", "target", "epoch_count"), [("target", 0.9, 2), ("held_out", None, 0)])
+def test_a_version_1_checkpoint_resumes_unless_it_held_out_other_rows(tmp_path, name, target, epoch_count):
+    checkpoint = shutil.copy(Path(__file__).parents[1] / f"stored/fit_{name}.checkpoint.v1.npz", tmp_path)
+    alignment = generate_family(300, 6, 3).alignment
+    snapshots = list(iterate_fit(alignment, target=target, reweighting=False, checkpoint=checkpoint))
+    assert len(snapshots[0].history) == epoch_count and snapshots[-1].result.converged
