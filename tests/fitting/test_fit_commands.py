@@ -32,7 +32,7 @@ def read_json(path):
 
 
 def test_a_fit_s_files_can_be_sampled_and_are_not_replaced_by_a_failed_fit():
-    run_command("fit -d family.fasta -o out --target 0.9")
+    assert '"result_type": "entropy_lab_fit"' in run_command("fit -d family.fasta -o out --target 0.9 --json")
     assert sorted(path.name for path in Path("out").glob("[!.]*")) == ["chains.fasta", "fit.json", "params.dat.gz"]
     report, model = read_json("out/fit.json"), read_model("out/params.dat.gz")
     assert report["converged"] is True and report["pearson"] >= 0.9
