@@ -4,7 +4,9 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from weakref import WeakValueDictionary, finalize
 
 from entropy_core.errors import InputError
 from entropy_core.io.files import format_excerpt
@@ -12,6 +14,7 @@ from entropy_core.io.files import format_excerpt
 LAUNCH_DIRECTORY_VARIABLE = "ENTROPY_LAUNCH_DIRECTORY"
 MAX_UPLOAD_BYTES = 2**30
 _UPLOAD_PREFIX = "entropy-upload-"
+_uploads: "WeakValueDictionary[Path, UploadedFile]" = WeakValueDictionary()
 
 
 def get_launch_directory() -> Path:
@@ -41,8 +44,18 @@ def remove_upload_directories(message: str) -> str:
     return re.sub(re.escape(str(Path(tempfile.gettempdir(), _UPLOAD_PREFIX))) + r"\w+[/\\]", "", message)
 
 
+def find_upload(path: Path | None) -> "UploadedFile | None":
+    """Return the upload at `path`, if there is one. Keep the result for as long as the file is needed."""
+    return _uploads.get(path) if path else None
+
+
+def delete_uploads() -> None:
+    for file in list(_uploads.values()):
+        file.delete_file()
+
+
 class UploadedFile:
-    """A temporary file that is written in chunks. It is removed by `delete_file`, or when the kernel exits."""
+    """A temporary file that is written in chunks. It is deleted once nothing refers to this object."""
 
     def __init__(self, name: str, size: int, sibling: "UploadedFile | None" = None) -> None:
         """The file shares the directory of `sibling`, and is deleted with it."""
@@ -53,14 +66,17 @@ class UploadedFile:
             )
         if size > shutil.disk_usage(tempfile.gettempdir()).free:
             raise InputError(f"There is not enough disk space for {format_excerpt(name)} in {tempfile.gettempdir()}.")
-        self._directory: tempfile.TemporaryDirectory[str] = (
-            sibling._directory if sibling else tempfile.TemporaryDirectory(prefix=_UPLOAD_PREFIX)
+        self._sibling = sibling
+        directory = sibling.path.parent if sibling else tempfile.mkdtemp(prefix=_UPLOAD_PREFIX)
+        self._remove_directory: Callable[[], object] = (
+            sibling._remove_directory if sibling else finalize(self, shutil.rmtree, directory, ignore_errors=True)
         )
         safe_name = re.sub(r"[\x00-\x1f/\\:]", "_", name).encode(errors="replace")[-200:].decode(errors="ignore")
-        self.path = Path(self._directory.name, safe_name if safe_name.strip(". ") else "upload")
+        self.path: Path = Path(directory, safe_name if safe_name.strip(". ") else "upload")
         if self.path.exists():
             raise InputError(f"Two of the uploaded files are named {format_excerpt(self.path.name)}.")
         self.size, self.received_bytes = size, 0
+        _uploads[self.path] = self
 
     def append_chunk(self, offset: int, chunk: bytes | memoryview) -> None:
         if offset != self.received_bytes or offset + len(chunk) > self.size:
@@ -69,4 +85,4 @@ class UploadedFile:
             self.received_bytes += file.write(chunk)
 
     def delete_file(self) -> None:
-        self._directory.cleanup()
+        self._remove_directory()

@@ -6,7 +6,9 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any
 
-FRAME_INTERVAL_SECONDS = 0.225
+_MIN_FRAME_SECONDS, _MAX_FRAME_SECONDS = 0.25, 1.0
+_FRAME_SECONDS_PER_SECOND = 0.05
+"""Frames slow down as a task goes on, since the browser draws them on the cores that the task needs."""
 
 
 class BackgroundTask:
@@ -88,11 +90,11 @@ class TaskRunner:
                 self._task.request_stop()
 
     async def _monitor_task(self, task: BackgroundTask, on_snapshot: Callable[[Any], None]) -> bool:
-        displayed_snapshot, next_frame_time = None, task.loop.time()
+        displayed_snapshot, start_time = None, task.loop.time()
         while True:
-            next_frame_time = max(next_frame_time + FRAME_INTERVAL_SECONDS, task.loop.time())
+            interval = _MIN_FRAME_SECONDS + _FRAME_SECONDS_PER_SECOND * (task.loop.time() - start_time)
             try:
-                ended, _ = await asyncio.wait([task.ended], timeout=next_frame_time - task.loop.time())
+                ended, _ = await asyncio.wait([task.ended], timeout=min(interval, _MAX_FRAME_SECONDS))
             except asyncio.CancelledError:
                 task.request_stop()
                 raise

@@ -12,7 +12,6 @@ from entropy_core.plotting.style import (
     build_axis,
     build_exact_trace,
     build_figure,
-    build_legend,
     build_line_trace,
     build_marker_trace,
     build_placeholder_figure,
@@ -34,7 +33,7 @@ def plot_learning_curve(bound: "FamilyBound | None", exact_entropy: float | None
         return build_placeholder_figure(title, "")
     counts, values, errors = np.transpose(bound.learning_curve)
     extent, scale = [counts[0] / 1.3, counts[-1] * 1.3], PER_NAT[unit]
-    points = build_marker_trace("held-out cross-entropy", counts, values * scale, _MODEL_COLOR, errors * scale)
+    points = build_marker_trace("cross-entropy", counts, values * scale, _MODEL_COLOR, errors * scale)
     traces = [points | {"mode": "lines+markers"}]
     for name, end in zip(("lower end", "upper bound"), bound.family_entropy_interval, strict=True):
         if end is not None:
@@ -43,7 +42,7 @@ def plot_learning_curve(bound: "FamilyBound | None", exact_entropy: float | None
     if exact_entropy is not None:
         traces.append(build_exact_trace(extent, exact_entropy * scale, "true entropy"))
     ticks = {"tickvals": counts.tolist(), "ticktext": [f"{count:,.0f}" for count in counts]}
-    axes = build_axis("Clusters used for training", type="log", **ticks), build_axis(f"Entropy ({unit})")
+    axes = build_axis("clusters used for training", type="log", **ticks), build_axis(f"entropy ({unit})")
     return build_figure(title, "More sequences lower the bound toward the family's entropy.", traces, *axes)
 
 
@@ -58,9 +57,10 @@ def plot_correlations(correlations: np.ndarray | None, pearson: float | None = N
         build_marker_trace("pairs of letters", data, model, to_rgba(_MODEL_COLOR, 0.45), size=5),
         build_line_trace("equal", limits, limits, METHOD_COLORS["exact"], 1.5, "dash"),
     ]
-    subtitle = "A selection of the Cᵢⱼ(a, b)." + ("" if pearson is None else f" Pearson, of all: {pearson:.3f}.")
-    axes = (build_axis(f"Cᵢⱼ of the {source}", range=limits.tolist()) for source in ("alignment", "model"))
-    return build_figure(title, subtitle, traces, *axes)
+    subtitle = "Each point is one pair of letters at two sites."
+    subtitle += "" if pearson is None else f" The Pearson correlation is {pearson:.3f}."
+    axes = (build_axis(f"correlation in the {source}", range=limits.tolist()) for source in ("alignment", "model"))
+    return build_figure(title, subtitle, traces, *axes, showlegend=False)
 
 
 def plot_pearson_history(history: Sequence["EpochRecord"], target: float | None = None) -> Figure:
@@ -71,13 +71,15 @@ def plot_pearson_history(history: Sequence["EpochRecord"], target: float | None 
     traces = [build_line_trace("monitor chains", steps, values, _MODEL_COLOR, mode="lines+markers")]
     if target:
         traces.append(build_line_trace("target", [0, steps[-1]], [target] * 2, METHOD_COLORS["exact"], 1.5, "dash"))
-    axes = build_axis("Gradient steps"), build_axis("Pearson correlation of Cᵢⱼ", range=[-0.03, 1.03])
-    return build_figure(title, "An estimate. Fresh chains decide convergence.", traces, *axes)
+    axes = build_axis("gradient steps"), build_axis("Pearson correlation of Cᵢⱼ", range=[-0.03, 1.03])
+    return build_figure(
+        title, "This is an estimate during training. Fresh chains decide whether the fit has converged.", traces, *axes
+    )
 
 
 def plot_cross_entropy_history(history: Sequence["EpochRecord"], kept_step_count: int | None, unit: str) -> Figure:
     """Plot each cross-entropy as its change from the independent-site model."""
-    title = "Cross-entropy"
+    title = "Training the Potts model"
     if not history:
         return build_placeholder_figure(title, "")
     steps = [record.step_count for record in history]
@@ -91,6 +93,8 @@ def plot_cross_entropy_history(history: Sequence["EpochRecord"], kept_step_count
     if kept_step_count is not None:
         extent = [np.nanmin(changes), np.nanmax(changes)]
         traces.append(build_line_trace("kept model", [kept_step_count] * 2, extent, METHOD_COLORS["exact"], 1.5, "dot"))
-    subtitle = "Where the held-out curve turns up, overfitting begins." if np.isfinite(changes).all() else ""
-    axes = build_axis("Gradient steps"), build_axis(f"Change ({unit})")
-    return build_figure(title, subtitle, traces, *axes, legend=build_legend(1, 1))
+    subtitle = (
+        "Training stops once the cross-entropy of held-out rows no longer falls." if np.isfinite(changes).all() else ""
+    )
+    axes = build_axis("gradient steps"), build_axis(f"change in cross-entropy ({unit})")
+    return build_figure(title, subtitle, traces, *axes)

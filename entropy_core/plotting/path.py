@@ -49,6 +49,7 @@ def plot_identity(
 ) -> Figure:
     """Plot ⟨I⟩(θ) for the forward and reverse chains and for both combined, over the area of the plain trapezoid."""
     traces = _build_previous_traces([(previous.thetas, previous.mean_identity) for previous in previous_paths])
+    traces = [trace | {"showlegend": False} for trace in traces]  # the legend would take three rows
     subtitle = "The bias θ pulls the chains toward the target. The area is shaded."
     if path:
         thetas, mean = path.thetas, path.mean_identity

@@ -75,13 +75,6 @@ def build_figure(title: str, subtitle: str, traces: list[PlotTrace], xaxis: dict
     return {"data": traces, "layout": {**default_layout, "xaxis": xaxis, "yaxis": yaxis, **layout}}
 
 
-def build_legend(right: float, top: float, **overrides: Any) -> dict[str, Any]:
-    """Position the legend in a corner: `right` and `top` are 1, or 0 for left and bottom."""
-    anchors = {"xanchor": "right" if right else "left", "yanchor": "top" if top else "bottom"}
-    position = {"x": 0.01 + 0.98 * right, "y": 0.02 + 0.98 * top}
-    return {**anchors, **position, "bgcolor": "rgba(255,255,255,0.75)", "font": {"size": 11}, **overrides}
-
-
 def build_placeholder_figure(title: str, message: str) -> Figure:
     """Return a figure that has no data, and displays `message`."""
     hidden = {"visible": False}

@@ -47,6 +47,14 @@ class SolvedPotts(ABC):
         require_positive("temperature", temperature)
         return compute_exact_path(self._compute_log_z_by_identity(1 / temperature), thetas)
 
+    def exact_distances(self, temperature: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for 0 to L mutations from the target, ln P of exactly so many and the entropy within so many."""
+        require_positive("temperature", temperature)
+        low, high = temperature * (1 - 1e-5), temperature * (1 + 1e-5)
+        log_z, log_z_low, log_z_high = (self._compute_log_z_by_identity(1 / t)[::-1] for t in (temperature, low, high))
+        within_low, within_high = np.logaddexp.accumulate([log_z_low, log_z_high], axis=1)
+        return log_z - np.logaddexp.reduce(log_z), (high * within_high - low * within_low) / (high - low)
+
     def system(self, temperature: float = 1.0) -> PottsChains:
         """Return the Markov chains that `theta_path` integrates."""
         return PottsChains(self.model, self.target, temperature)

@@ -28,6 +28,25 @@ NO_BACKGROUND_NETWORK_FLAGS = [
 ]
 LOCALHOST_ONLY_FLAG = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost"
 LOCAL_URL_PREFIXES = ("http://localhost:", "blob:", "data:")
+FIND_CLIPPED_TEXT = """root => {
+  const contains = (outer, inner) =>
+    ["left", "top"].every((side) => inner[side] >= outer[side] - 2) &&
+    ["right", "bottom"].every((side) => inner[side] <= outer[side] + 2);
+  const isClipped = (text) => {
+    const card = text.closest(".el-plot-box, .el-card, .el-header");
+    if (!card || text.closest(".el-scroll, .el-run-items, .el-form")) return text.scrollWidth > text.clientWidth + 1;
+    return !contains(card.getBoundingClientRect(), text.getBoundingClientRect());
+  };
+  const coversData = (legend) => {
+    const area = legend.closest(".el-plot").querySelector(".nsewdrag").getBoundingClientRect();
+    return legend.querySelector(".bg").getBoundingClientRect().bottom > area.top + 2;
+  };
+  const isShown = (element) => element.checkVisibility() && element.textContent.trim();
+  const select = (selector) => [...root.querySelectorAll(selector)].filter(isShown);
+  const texts = select("p, h2, h3, dd, td, button, label i, .el-box, svg text").filter(isClipped);
+  return [...texts, ...select(".legend").filter(coversData)].map((element) => element.textContent);
+}"""
+"""Lists the text that leaves its card, and the legends that reach into a plot's data."""
 
 expect.set_options(timeout=1000 * TIMEOUT_SECONDS)
 
@@ -86,13 +105,14 @@ class Tab:
         self.context = browser.new_context(viewport={"width": width, "height": height})
         self.page = self.context.new_page()
         self.page.set_default_timeout(1000 * TIMEOUT_SECONDS)
-        self.errors, self.external_requests = [], []
+        self.errors, self.external_requests, self.accepts_dialogs = [], [], True
         self.page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on(
             "request",
             lambda request: request.url.startswith(LOCAL_URL_PREFIXES) or self.external_requests.append(request.url),
         )
+        self.page.on("dialog", lambda dialog: dialog.accept() if self.accepts_dialogs else dialog.dismiss())
         self.panel = self.page.locator(".el-panel:not(.el-hidden)")
         self.status, self.answer = self.panel.locator(".el-phase"), self.panel.locator(".el-answer")
         self.banner = self.panel.get_by_role("alert")
@@ -111,7 +131,9 @@ class Tab:
         return self.panel.get_by_role("button", name=label, exact=True)
 
     def get_field(self, name):
-        control = self.panel.locator(".el-control", has=self.page.locator(f"b:text-is('{name}')"))
+        """Return the input whose label, or whose displayed keyword, is `name`."""
+        label = self.page.locator(f"b:text-is('{name}'), code:text-is('{name}')")
+        control = self.panel.locator(".el-control:not(.el-hidden, .el-hidden *)", has=label)
         return control.locator("input, select, textarea")
 
     def set_fields(self, **values):
@@ -141,6 +163,9 @@ class Tab:
         self.get_button(button).click()
         expect(rows).to_have_count(row_count + 1)
         expect(self.status).to_have_text("Done")
+
+    def list_clipped_text(self):
+        return self.page.locator(".el-app").evaluate(FIND_CLIPPED_TEXT)
 
     def get_plot(self, name):
         return self.panel.locator(f".el-plot[data-name='{name}']")

@@ -19,8 +19,8 @@ def test_from_an_alignment_to_an_entropy_files_and_the_integration_view(browser,
         tab = Tab(browser, address)
         tab.select_view("Family")
         expect(tab.status).to_have_text("Done")
-        estimate = float(re.search(r"S = ([\d.]+)", tab.answer.inner_text())[1])
-        assert abs(estimate / ec.generate_family().solved.entropy() - 1) < 0.03
+        expect(tab.panel.locator(".el-result")).to_contain_text("lies inside the interval")
+        tab.wait_for_trace("learning_curve", "true entropy")
         tab.wait_for_trace("correlations", "pairs of letters")
         tab.wait_for_trace("pearson", "monitor chains")
         tab.wait_for_trace("cross_entropy", "kept model")
@@ -36,8 +36,11 @@ def test_from_an_alignment_to_an_entropy_files_and_the_integration_view(browser,
         tab.get_button("Run").click()
         fit = ec.fit_model(alignment)
         expected = ec.estimate_family_entropy(fit)
-        expect(tab.answer).to_have_text(f"S = {format_estimate(expected.entropy, expected.entropy_error)}")
-        expect(tab.panel.locator(".el-result .el-heading")).to_have_text("<b>family.fasta")
+        model_entropy = f"S = {format_estimate(expected.entropy, expected.entropy_error)}"
+        expect(tab.panel.locator(".el-family-facts")).to_contain_text(model_entropy)
+        expect(tab.answer).to_contain_text(f"S ≤ {expected.family_entropy_interval[1]:.2f} nats")
+        expect(tab.panel.locator(".el-caption")).to_have_text("<b>family.fasta")
+        assert not tab.list_clipped_text()
         assert tab.download_file("samples.fasta").count(">") == 1000
         with tab.page.expect_download() as download:
             tab.get_button("↓ params.dat.gz").click()

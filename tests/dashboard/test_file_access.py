@@ -31,7 +31,7 @@ def test_links_that_leave_the_launch_directory_are_not_listed(root):
 
 
 def test_a_file_is_checked_again_before_it_is_read(root):
-    picker = FilePicker("Model", "", pytest.fail)
+    picker = FilePicker("model_file", pytest.fail)
     assert "../" not in dict(picker.menu.options)
     picker.menu.label = "model.dat"
     assert picker.get_validated_path() == root / "model.dat"

@@ -84,7 +84,7 @@ def test_the_dashboard(bin_directory, cache_directory, browser, tmp_path):
         [*DROP_PRIVILEGES, bin_directory / "entropy-dashboard"], tmp_path, XDG_CACHE_HOME=cache_directory
     ) as address:
         tab = Tab(browser, address)
-        tab.set_fields(tolerance=0.5)
+        tab.set_fields(Tolerance=0.5)
         tab.run_to_completion()
         expect(tab.answer).to_contain_text("nats")
         assert not tab.errors

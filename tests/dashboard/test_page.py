@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pytest
 from dashboard.browser_driver import LAUNCHER_COMMAND, Tab, expect, serve_app, wait_until
+from entropy_dashboard.glossary import CONTROLS, TERMS
 
 import entropy_core as ec
 from entropy_core.io.json_values import to_json_value
@@ -96,12 +97,13 @@ def record_frames(tab):
 
 def assert_fits_screen(tab):
     tab.panel.evaluate("panel => panel.closest('.el-app').scrollIntoView()")
-    parts = tab.panel.locator(".el-screen :is(.el-plot-box, .el-card, .el-run), .el-more, .el-sweeps")
+    parts = tab.panel.locator(".el-screen :is(.el-plot-box, .el-card, .el-run), .el-form")
     bounds = "parts => parts.map((part) => part.getBoundingClientRect().toJSON())"
     wait_until(
         lambda: all(b["top"] >= 0 and b["bottom"] <= 768 and b["right"] <= 1366 for b in parts.evaluate_all(bounds))
     )
     assert tab.page.evaluate("document.documentElement.scrollWidth") <= 1366
+    wait_until(lambda: not tab.list_clipped_text())
 
 
 def test_the_default_run_converges_and_updates_every_figure(tab):
@@ -118,20 +120,25 @@ def test_the_default_run_converges_and_updates_every_figure(tab):
     tab.wait_for_trace("work", "overlap")
     assert tab.page.evaluate("rasters.size") >= 3
     expect(tab.panel.locator(".el-raster")).to_have_count(2)
-    expect(tab.get_plot("integrand")).to_contain_text("The shaded area")
+    expect(tab.panel.locator(".el-subtitle").first).to_contain_text("The shaded area")
     expect(tab.panel).not_to_contain_text("Press Run")
-    tab.wait_for_trace("detail", "candidates")
-    expect(tab.panel.locator(".el-result")).to_contain_text("Converged")
+    tab.wait_for_trace("search", "candidates")
+    expect(tab.panel.locator(".el-result")).to_contain_text("passed all")
     expect(tab.get_plot("convergence")).to_contain_text("F(0)")
     expect(tab.get_plot("convergence")).to_contain_text("partial sums")
+    for part, plot_name in (("area", "integrand"), ("start", "convergence"), ("energy", "convergence")):
+        tab.panel.locator(f".el-part-{part}").hover()
+        highlighted = tab.get_plot(plot_name).locator(".el-highlighted")
+        assert set(highlighted.evaluate_all("all => all.map((group) => group.__data__[0].trace.meta)")) == {part}
+        expect(tab.page.get_by_role("tooltip")).to_contain_text("This run gives")
 
 
 def test_the_page_matches_the_library_result_and_files(tab, tmp_path):
     solved = ec.example("independent")
     expected = ec.entropy(solved.model, solved.target, nchains=128, nsteps=30, seed=7)
     tab.set_fields(Model="Independent sites (60 sites, 21 letters)")
-    expect(tab.get_field("tolerance")).to_have_value("0.1")
-    tab.set_fields(nchains=128, nsteps=30, seed=7)
+    expect(tab.get_field("Tolerance")).to_have_value("0.1")
+    tab.set_fields(nchains=128, nsteps=30, Seed=7)
     tab.run_to_completion()
     expect(tab.answer).to_have_text(format_answer(expected))
     wait_until(lambda: tab.get_traces("integrand")["both"]["y"] == expected.path.mean_identity.tolist())
@@ -149,22 +156,22 @@ def test_the_page_matches_the_library_result_and_files(tab, tmp_path):
         tab.get_button("SVG").first.click()
     image = Path(download_info.value.path()).read_text()
     assert "Identity with the target" in image
-    assert "T = 1 · Independent sites" in image
+    assert "Independent sites · T = 1" in image
 
     tab.run_to_completion("Cross-check by annealing")
     expect(tab.panel.locator(".el-result")).to_contain_text("they agree")
-    tab.wait_for_trace("residual", "annealing")
-    tab.set_fields(seed=8)
+    tab.wait_for_trace("annealing", "annealing")
+    tab.set_fields(Seed=8)
     tab.run_to_completion()
     tab.wait_for_trace("integrand", "previous runs")
     expect(tab.answer).not_to_have_text(format_answer(expected))
     tab.upload_file("Saved result", saved)
-    expect(tab.panel.locator(".el-result")).to_contain_text("from saved.json")
+    expect(tab.panel.locator(".el-caption")).to_contain_text("from saved.json")
     expect(tab.answer).to_have_text(format_answer(expected))
 
 
 def test_pause_stop_and_a_second_run(tab):
-    tab.set_fields(tolerance=0.001)
+    tab.set_fields(Tolerance=0.001)
     tab.get_button("Run").click()
     expect(tab.panel.locator(".el-remaining")).to_contain_text("elapsed")
     expect(tab.get_button("Run")).to_be_disabled()
@@ -177,7 +184,7 @@ def test_pause_stop_and_a_second_run(tab):
     expect(tab.get_button("↓ entropy.json")).to_be_disabled()
 
     solved = ec.example("small")
-    tab.set_fields(Model=SMALL_MODEL, tolerance=0.1)
+    tab.set_fields(Model=SMALL_MODEL, Tolerance=0.1)
     tab.run_to_completion()
     expect(tab.answer).to_have_text(format_answer(ec.entropy(solved.model, solved.target)))
 
@@ -189,7 +196,7 @@ def test_annealing_updates_its_figures(tab):
     tab.run_to_completion()
     assert min(count_frames("integrand"), count_frames("convergence")) >= 3
     assert tab.get_traces("integrand")["± 2 standard errors"]["y"]
-    expect(tab.get_plot("residual").locator(".bars .point")).to_have_count(2)
+    expect(tab.get_plot("annealing").locator(".bars .point")).to_have_count(2)
 
 
 def test_a_failed_run_names_the_setting_to_raise(tab):
@@ -197,8 +204,8 @@ def test_a_failed_run_names_the_setting_to_raise(tab):
     tab.run_to_completion()
     expect(tab.answer).to_contain_text("Not converged")
     expect(tab.panel.locator(".el-findings")).to_contain_text("Overlap")
-    expect(tab.panel.locator(".el-remedy")).to_contain_text("raise nsteps")
-    expect(tab.get_plot("convergence")).not_to_contain_text("F(0) =")
+    expect(tab.panel.locator(".el-remedy")).to_contain_text("raise “Grid points”")
+    expect(tab.get_plot("convergence")).not_to_contain_text("F(0)")
 
     tab.run_to_completion("Cross-check by annealing")
     entropy = json.loads(tab.download_file("entropy.json"))["data"]["entropy"]
@@ -215,29 +222,30 @@ def test_the_page_reports_why_annealing_takes_over(tab):
 
 def test_a_run_is_named_outdated_restored_and_cleared(tab):
     tab.set_fields(Preset="Too few sweeps")
-    expect(tab.get_field("temperature")).to_have_value("0.85")
-    expect(tab.get_field("temperature")).to_be_in_viewport()
+    expect(tab.get_field("Temperature")).to_have_value("0.85")
+    expect(tab.get_field("Temperature")).to_be_in_viewport()
     tab.set_fields(Preset="None")
-    expect(tab.get_field("temperature")).to_have_value("1")
+    expect(tab.get_field("Temperature")).to_have_value("1")
     tab.set_fields(Model=SMALL_MODEL, Mode="Fixed effort", theta_max=20)
-    expect(tab.get_field("tolerance")).to_be_disabled()
+    expect(tab.get_field("Tolerance")).to_be_disabled()
     tab.run_to_completion()
-    captions, first_answer = tab.panel.locator(".el-caption:visible"), tab.answer.inner_text()
-    first_run = captions.first.inner_text().split(" · ")[0]
-    expect(captions).to_have_text([re.compile(f"{first_run} · T = 1 · Small .* theta_max 20 ")] * 11)
+    caption, first_answer = tab.panel.locator(".el-caption"), tab.answer.inner_text()
+    first_run = caption.inner_text().split(" · ")[0]
+    expect(caption).to_have_text(re.compile(f"{first_run} · Small .* T = 1 .* Largest bias: 20 "))
     expect(tab.panel.locator(".el-explanation")).to_be_hidden()
 
     tab.set_fields(theta_max=4)
-    expect(tab.panel.locator(".el-stale-notice")).to_contain_text("theta_max 20 → 4")
-    assert "Outdated" in captions.first.locator("p").evaluate("p => getComputedStyle(p, '::before').content")
+    expect(tab.panel.locator(".el-stale-notice")).to_contain_text("Largest bias 20 → 4")
     tab.run_to_completion()
     expect(tab.panel.locator(".el-stale-notice")).to_be_hidden()
     wait_until(lambda: tab.get_plot("integrand").evaluate("plot => plot.layout.xaxis.range[1]") < 5)
 
-    tab.set_fields(Show=first_run)
+    expect(tab.panel.locator(".el-run-item:has(.el-best)")).to_be_in_viewport()
+    tab.panel.locator(f".el-run-item:has(b:text-is('{first_run}'))").press("Enter")
     expect(tab.get_field("theta_max")).to_have_value("20")
     expect(tab.answer).to_have_text(first_answer)
     expect(tab.panel.locator(".el-selected td").first).to_have_text(first_run.split()[1])
+    expect(tab.panel.locator(".el-run-item.el-selected")).to_be_focused()
     tab.get_button("Clear runs").click()
     expect(tab.panel.locator(".el-history tbody tr")).to_have_count(0)
 
@@ -257,13 +265,13 @@ def test_uploads_with_one_name_have_separate_curves(tab, tmp_path):
 
 
 def test_a_tuning_sweep_marks_and_applies_the_best_value(tab):
-    tab.set_fields(Model=SMALL_MODEL, Mode="Fixed effort")
+    tab.set_fields(Model=SMALL_MODEL)
     tab.select_view("Tuning")
-    tab.set_fields(Vary="nchains", Values="4, 64, 128", Repeats=2)
+    tab.set_fields(Mode="Fixed effort", Values="4, 64, 128", Repeats=2)
     tab.get_button("Run").click()
     settings = ec.Settings(nsweeps=16, nsweeps_zero=400, nsweeps_theta=100)
     expected = ec.tune(ec.example("small"), setting="nchains", values=[4, 64, 128], repeats=2, settings=settings)
-    expect(tab.panel.locator(".el-result")).to_contain_text(expected.reason)
+    expect(tab.panel.locator(".el-result")).to_contain_text(expected.reason.removeprefix("nchains"))
     for name, value in (
         ("error", expected.best.error),
         ("bias", expected.best.bias),
@@ -277,7 +285,7 @@ def test_a_tuning_sweep_marks_and_applies_the_best_value(tab):
             [4],
         )
     tab.get_button("Use this value").click()
-    tab.select_view("Integration")
+    expect(tab.panel).to_have_class([re.compile("el-view-Integration")])
     expect(tab.get_field("nchains")).to_have_value(str(expected.best.value))
 
 
@@ -288,19 +296,27 @@ def test_an_error_is_on_screen_at_its_cause(tab, tmp_path):
     expect(tab.panel.locator(".el-file .el-invalid em")).to_be_in_viewport()
     tab.set_fields(nchains=1)
     tab.get_button("Run").click()
-    expect(tab.panel.locator(".el-form .el-invalid")).to_contain_text("“nchains” must be")
+    expect(tab.panel.locator(".el-form .el-invalid")).to_contain_text("“Chains” must be")
     expect(tab.panel.locator(".el-form .el-invalid em")).to_be_in_viewport()
 
 
 def test_controls_work_by_keyboard_and_text_has_contrast(tab):
-    was_open = tab.get_field("seed").is_visible()
+    was_open = tab.get_field("Seed").is_visible()
     expect(tab.panel.locator(".jupyter-widget-Collapse-header")).to_have_attribute("tabindex", "0")
-    tab.get_field("nsweeps_theta").focus()
+    tab.get_field("nsweeps_zero").focus()
+    tab.page.keyboard.press("Tab")
+    expect(tab.page.get_by_role("tooltip")).to_have_text(CONTROLS["nsweeps_theta"].text)
     tab.page.keyboard.press("Tab")
     tab.page.keyboard.press("Enter")
-    expect(tab.get_field("seed")).to_be_visible(visible=not was_open)
+    expect(tab.get_field("Seed")).to_be_visible(visible=not was_open)
     assert tab.page.evaluate("getComputedStyle(document.activeElement).outlineWidth") == "2px"
     assert tab.page.locator(".el-app").evaluate(FIND_LOW_CONTRAST_TEXT) == []
+    tab.get_button("bits").focus()
+    tab.page.keyboard.press("Tab")
+    expect(tab.page.get_by_role("tooltip")).to_have_text(TERMS["theta"].text)
+    tab.page.get_by_role("button", name="Glossary").press("Enter")
+    expect(tab.page.locator("#el-glossary")).to_contain_text(TERMS["nsb"].text, use_inner_text=True)
+    tab.page.keyboard.press("Escape")
     tab.panel.locator(".el-more button").press("Enter")
     expect(tab.panel.locator(".el-history")).to_be_in_viewport()
 
@@ -323,7 +339,7 @@ def test_invalid_large_and_server_side_files(tab, tmp_path):
     expect(tab.panel.locator(".el-result")).to_contain_text("48 sites")
     tab.upload_file("Target", target)
     expect(tab.panel.locator(".el-result")).to_contain_text(MARKUP)
-    tab.set_fields(tolerance=0.3)
+    tab.set_fields(Tolerance=0.3)
     tab.run_to_completion()
     expect(tab.answer).to_have_text(format_answer(ec.entropy(large_file, target, tolerance=0.3)))
     assert json.loads(tab.download_file("entropy.json"))["data"]["inputs"]["fingerprint"] == model.fingerprint
@@ -355,16 +371,16 @@ def test_polymers(tab):
     wait_until(lambda: 0.9 < float(tab.get_field("Temperature").input_value()) < 1.1)
     tab.set_fields(Length=64)
     expect(tab.banner).to_contain_text("62")
-    expect(tab.answer).to_have_count(0)
+    expect(tab.answer).to_have_text("No answer")
+    tab.set_fields(Length=16)
 
 
 def test_comparison(tab):
     tab.select_view("Comparison")
-    expect(tab.status).to_have_text("Done")
     count_frames = record_frames(tab)
-    tab.set_fields(Length=16, N=200, Repeats=4)
+    tab.set_fields(Length=16, Temperature=1, Repeats=4, **{"Sample size N": 200})
     tab.get_button("Run").click()
-    expect(tab.panel.locator(".el-tables")).to_contain_text("16 monomers")
+    expect(tab.panel.locator(".el-tables")).to_contain_text("N = 200")
     wait_until(lambda: all(count_frames(name) for name in ("side-by-side", "against-size", "bias", "choice")))
     expected = ec.compare_estimators(ec.Polymer(16), 200, repeats=4).query("method == 'nsb'").iloc[0]
     expect(tab.get_plot("side-by-side")).to_contain_text(format_estimate(expected.entropy, expected.error)[:-5])
@@ -387,7 +403,7 @@ def test_your_samples(tab, tmp_path):
     table.write_text("State;Energy\n" + "".join(f"s{label};{label % 3},5\n" for label in labels))
     tab.upload_file("Samples", table)
     expected = ec.estimate_all(ec.read_samples(table), k=500)
-    tab.set_fields(K=500)
+    tab.set_fields(**{"Possible states K": 500})
     expect(tab.answer).to_have_text(f"S = {expected.best.format_value()}")
     expect(tab.banner).to_have_count(0)
     wait_until(lambda: all(count_frames(name) for name in ("estimates", "drift", "groups")))
@@ -395,10 +411,30 @@ def test_your_samples(tab, tmp_path):
     assert json.loads(tab.download_file("estimates.json")).items() >= to_json_value(expected.to_dict()).items()
 
 
-@pytest.mark.parametrize("view", ["Integration", "Tuning", "Family", "Polymers", "Comparison", "Your samples"])
+@pytest.mark.parametrize("view", ["Integration", "Tuning", "Analysis", "Polymers", "Comparison", "Your samples"])
 def test_a_view_fits_a_small_screen(shared_tab, view):
     shared_tab.select_view(view)
     assert_fits_screen(shared_tab)
+
+
+def test_typed_numbers_reach_the_kernel_as_typed(tab):
+    for name, text in (("Temperature", "0,5"), ("nsteps", "2.7")):
+        tab.get_field(name).fill("")
+        tab.get_field(name).press_sequentially(text)
+    expect(tab.get_field("Temperature")).to_have_value("0.5")
+    tab.get_button("Run").click()
+    expect(tab.banner).to_contain_text("“Grid points” must be a whole number, such as 1000, not '2.7'")
+
+
+def test_a_cancelled_reload_keeps_the_runs_and_the_kernel(tab):
+    tab.set_fields(Model=SMALL_MODEL)
+    tab.run_to_completion()
+    tab.accepts_dialogs = False
+    with tab.page.expect_event("dialog") as event:
+        tab.page.evaluate("setTimeout(() => location.reload())")
+    assert event.value.type == "beforeunload"
+    tab.accepts_dialogs = True
+    tab.run_to_completion()
 
 
 def test_the_server_accepts_only_local_hosts_and_serves_no_files(address):
@@ -415,7 +451,7 @@ def test_the_server_accepts_only_local_hosts_and_serves_no_files(address):
 def test_a_lost_server_is_reported(shared_tab, address):
     """This terminates the module's server, so it must be the last test."""
     shared_tab.select_view("Integration")
-    shared_tab.set_fields(Model=SMALL_MODEL, Mode="Reach a tolerance", tolerance=1e-6)
+    shared_tab.set_fields(Model=SMALL_MODEL, Mode="Reach a tolerance", Tolerance=1e-6)
     shared_tab.get_button("Run").click()
     expect(shared_tab.answer).to_have_text("Running…")
     port_option = f"--port={address.rpartition(':')[2]}"

@@ -2,10 +2,8 @@
 
 import asyncio
 import gzip
-import html
 import json
 import re
-import shlex
 import subprocess
 import sys
 import threading
@@ -15,19 +13,17 @@ import numpy as np
 import plotly.graph_objects as go
 import pytest
 from dashboard.browser_driver import ROOT
+from dashboard.panel_driver import execute_commands, get_text
 from entropy_dashboard import ComparisonPanel, IntegrationPanel, PolymerPanel, SamplesPanel, TuningPanel, launcher
-from entropy_dashboard.run_cards import render_result_card
+from entropy_dashboard.cards.elements import Wording
+from entropy_dashboard.cards.integration import render_run_answer
 from entropy_dashboard.runner import TaskRunner
 
 import entropy_core as ec
-from entropy_core.cli.main import main
 
 SMALL = ec.example("small")
 
-
-@pytest.fixture(autouse=True)
-def empty_working_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("empty_working_directory")
 
 
 def run_panel(create_panel, *steps):
@@ -52,18 +48,9 @@ def select_files(**names):
     return apply_selection
 
 
-def get_card_text(panel):
-    return html.unescape(panel._result.value + panel._advice.value + panel._history.value)
-
-
 def execute_snippet(snippet, monkeypatch):
     """Run the snippet's shell commands and then its Python code, and return the variable `result`."""
-    for line in snippet.shell.splitlines():
-        monkeypatch.setattr(sys, "argv", shlex.split(line))
-        try:
-            main()
-        except SystemExit as exit_error:
-            assert not exit_error.code
+    execute_commands(snippet, monkeypatch)
     exec(snippet.python, namespace := {})
     return namespace["result"]
 
@@ -139,9 +126,8 @@ def test_figures_are_valid_plotly_in_edge_cases(create_panel):
 
 def test_a_failed_run_does_not_display_its_entropy():
     panel = run_panel(lambda: IntegrationPanel(preset="few_steps"))
-    numbers = [float(number) for number in re.findall(r"\d+\.\d+", get_card_text(panel))]
-    numbers.remove(round(panel.view.exact_entropy, 3))
-    assert "raise nsteps" in get_card_text(panel)
+    numbers = [float(number) for number in re.findall(r"\d+\.\d+", get_text(panel))]
+    assert "raise “Grid points”" in get_text(panel)
     assert not np.isclose(numbers, panel.result.unconfirmed_entropy, atol=0.1).any()
 
 
@@ -149,7 +135,7 @@ def test_a_disagreeing_cross_check_is_reported():
     run = run_panel(lambda: IntegrationPanel(SMALL)).view
     shifted_result = replace(run.result, log_z=run.result.log_z + 5 * run.result.entropy_error)
     cross_check = replace(run, snapshot=replace(run.snapshot, result=shifted_result), checked_run=run)
-    assert "disagree" in render_result_card(cross_check, "nats", "")
+    assert "disagree" in render_run_answer(cross_check, Wording())
 
 
 def test_controls_and_clicks_do_not_affect_a_running_task():
@@ -211,7 +197,6 @@ def test_the_form_has_a_control_for_every_setting():
         form.fill({field.name: 12})
         value = getattr(form.build_request().settings, field.name)
         assert (value, type(value)) == (12, field.metadata["type"])
-        assert field.metadata["help"] in html.unescape(form.controls[field.name].description)
 
 
 def test_an_unexpected_exception_reaches_the_banner(monkeypatch):

@@ -31,7 +31,7 @@ def is_accurate(result, exact, *_):
 def test_a_too_small_setting_fails_and_the_remedy_fixes_it(preset, setting, sufficient_value, seed):
     result, *_ = run_preset(preset, seed)
     assert not result.converged
-    assert f"raise {'nsteps' if preset == 'few_steps' else 'nsweeps'}" in result.verdict.lower()
+    assert "raise nsteps or nsweeps" in result.verdict and "nchains" not in result.verdict
     assert is_accurate(*run_preset(preset, seed, **{setting: sufficient_value}))
 
 

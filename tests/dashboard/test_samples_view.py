@@ -1,26 +1,23 @@
 """The samples panel: the interval, the captions, the units, and the wording of its messages."""
 
 import asyncio
-import html
 import json
 import re
 
 import numpy as np
 import plotly.graph_objects as go
 import pytest
+from dashboard.panel_driver import get_text
 from entropy_dashboard import SamplesPanel
-from entropy_dashboard.panels.control_tree import iterate_widgets
-from entropy_dashboard.sample_cards import render_group_count_table
+from entropy_dashboard.cards.comparison import render_group_count_table
+from entropy_dashboard.cards.elements import Wording
 from estimators.test_angles import draw_chain
 
 import entropy_core as ec
 from entropy_core.estimators.angles.estimate import estimate_angle_entropy
 from entropy_core.io.tables.angles import read_angles
 
-
-@pytest.fixture(autouse=True)
-def empty_working_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("empty_working_directory")
 
 
 def run_panel(create_panel, *steps):
@@ -40,17 +37,12 @@ def set_value(name, value):
     return lambda panel: setattr(getattr(panel, name), "value", value)
 
 
-def get_page_text(panel):
-    values = (widget.value for widget in iterate_widgets([panel]) if type(widget).__name__ == "HTML")
-    return html.unescape(re.sub("<[^>]*>", " ", " ".join(value for value in values if "<pre" not in value)))
-
-
 def test_interval_is_the_answer_and_is_drawn_in_bits(tmp_path):
     (path := tmp_path / "counts.csv").write_text(
         "id,state,count\n" + "".join(f"r{n},s{n},{1 + 30 // n}\n" for n in range(1, 99))
     )
     panel = run_panel(lambda: SamplesPanel(path), set_value("unit", "bits"))
-    text, lower = get_page_text(panel), panel.result.interval.lower / np.log(2)
+    text, lower = get_text(panel), panel.result.interval.lower / np.log(2)
     assert f"S is {panel.result.interval.format_value('bits')}" in text
     assert "Ignored: 'id'" in text
     assert "nats" not in text + json.dumps([plot.figure for plot in panel.plots])
@@ -93,7 +85,7 @@ def test_column_choices_are_cleared_with_their_file(tmp_path):
 )
 def test_messages_name_controls_not_options(tmp_path, content, expected_label):
     (path := tmp_path / "table.csv").write_text(content)
-    text = get_page_text(run_panel(lambda: SamplesPanel(path)))
+    text = get_text(run_panel(lambda: SamplesPanel(path)))
     assert f"“{expected_label}" in text
     assert not re.search(r"--[a-z]|[a-z]=", text)
 
@@ -102,7 +94,7 @@ def test_lookahead_steps_are_listed():
     counts = np.random.default_rng(0).multinomial(300, np.full(2000, 1 / 2000))
     selection = ec.auto_grouping(ec.Sample.from_counts(counts, np.arange(2000)))
     capped_estimate = ec.grouping(ec.Sample.from_counts(counts, np.arange(2000)), 2, 300**2)
-    assert capped_estimate.format_value() in render_group_count_table(selection, "nats")
+    assert capped_estimate.format_value() in render_group_count_table(selection, Wording())
 
 
 @pytest.mark.parametrize("frame_count", [30, 1000])
@@ -110,7 +102,7 @@ def test_torsion_angles_are_estimated_and_drawn(tmp_path, frame_count):
     np.savetxt(path := tmp_path / "angles.csv", draw_chain(2, frame_count), delimiter=",", header="<b>a,b", comments="")
     panel = run_panel(lambda: SamplesPanel(path), set_value("row_layout", "radians"), set_value("unit", "bits"))
     expected = estimate_angle_entropy(read_angles(path, "radians"))
-    text, figures = get_page_text(panel), [go.Figure(plot.figure) for plot in panel.plots]
+    text, figures = get_text(panel), [go.Figure(plot.figure) for plot in panel.plots]
     assert expected.format_value("bits") in text
     assert ("J/(mol K)" in text) == expected.reliable == (frame_count == 1000)
     assert "nats" not in text
@@ -121,7 +113,7 @@ def test_torsion_angles_are_estimated_and_drawn(tmp_path, frame_count):
 def test_listed_angle_columns_give_an_upper_bound(tmp_path):
     np.savetxt(path := tmp_path / "angles.txt", np.random.default_rng(0).vonmises(1, 40, (1000, 32)))
     panel = run_panel(lambda: SamplesPanel(path), set_value("row_layout", "radians"), set_value("angle_columns", "*"))
-    text = get_page_text(panel)
+    text = get_text(panel)
     assert f"S is {panel.result.format_value()}" in text
     assert "only an upper bound" in text
     assert "--include-column=*" in panel.view.snippet.shell

@@ -37,7 +37,7 @@ def test_compilation_is_reported_and_closing_the_tab_cleans_up(browser, tmp_path
         tab.upload_file("Parameters", model)
         expect(tab.panel.locator(".el-result")).to_contain_text("60 sites")
         assert list(temporary_directory.glob("entropy-upload-*/model.npz"))
-        tab.set_fields(tolerance=0.0001)
+        tab.set_fields(Tolerance=0.0001)
         tab.get_button("Run").click()
         expect(tab.status).to_contain_text("Compiling")
         assert not tab.errors
@@ -112,7 +112,7 @@ def test_a_panel_works_alone_in_jupyterlab(browser, tmp_path):
         tab.run_to_completion()
         tab.wait_for_trace("integrand", "reverse")
         tab.wait_for_trace("convergence", "partial sums")
-        tab.wait_for_trace("detail", "candidates")
+        tab.wait_for_trace("search", "candidates")
         tab.page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex = 1")
         run_cell()
         solved = ec.example("chain")

@@ -1,19 +1,16 @@
 """The rule that a view names its run and shows when it is outdated, and the history, modes and tuning."""
 
 import asyncio
-import html
 import re
-from functools import wraps
 from pathlib import Path
 
 import numpy as np
 import pytest
+from dashboard.panel_driver import get_text, run_in_event_loop, upload_file, wait_for_task
 from entropy_dashboard import ComparisonPanel, FamilyPanel, IntegrationPanel, PolymerPanel, TuningPanel
-from entropy_dashboard.chain_cards import render_chain_card
-from entropy_dashboard.panels.control_tree import iterate_widgets
+from entropy_dashboard.cards.chains import render_chain_card
 from entropy_dashboard.panels.status import ProgressEstimate
 from entropy_dashboard.tasks.chain_frames import create_polymer_frame_factory
-from entropy_dashboard.tasks.problems import SolvedProblem
 from entropy_dashboard.widgets import upload
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,48 +22,21 @@ from entropy_core.potts.examples import small
 
 SMALL = ec.example("small")
 
-
-@pytest.fixture(autouse=True)
-def empty_working_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def run_in_event_loop(test):
-    @wraps(test)
-    def run_test():
-        asyncio.run(test())
-
-    return run_test
-
-
-async def wait_for_task(panel):
-    while panel.state in ("running", "previewing"):
-        await asyncio.sleep(0.01)
-
-
-def get_text(*roots):
-    values = (widget.value for widget in iterate_widgets(roots) if type(widget).__name__ == "HTML")
-    return html.unescape(re.sub("<[^>]*>", " ", " ".join(values))).replace("\xa0", " ")
+pytestmark = pytest.mark.usefixtures("empty_working_directory")
 
 
 def get_trace_names(plot):
     return [trace.get("name") for trace in plot.figure["data"]]
 
 
-def upload_file(picker, name, contents, index=0, is_last=True):
-    picker.upload._on_message(
-        None, {"kind": "begin", "name": name, "size": len(contents), "index": index, "isLast": is_last}, []
-    )
-    picker.upload._on_message(None, {"kind": "chunk", "offset": 0}, [contents])
-
-
 @run_in_event_loop
 async def test_a_result_is_outdated_exactly_while_a_control_differs():
     panel = IntegrationPanel(SMALL, method="theta", temperature=1.5)
     await panel.run()
-    assert all(re.match(r"Run 1 · T = 1.5 · small · .*nchains 256", plot.caption) for plot in panel.plots)
+    assert all(re.match(r"Run 1 · small · T = 1.5 · .*Chains: 256", plot.caption) for plot in panel.plots)
     panel.form.fill({"nchains": 64})
-    assert "nchains 256 → 64" in get_text(panel)
+    assert "Chains 256 → 64" in get_text(panel)
+    assert get_text(panel).count("T = 1.5 · ") == 1
     panel.form.fill({"nchains": 256})
     assert not panel.is_stale
     assert "Outdated" not in get_text(panel)
@@ -80,20 +50,20 @@ async def test_a_result_is_outdated_exactly_while_a_control_differs():
     await comparison.run()
     comparison.controls["temperature"].value = 3
     assert comparison.is_stale
-    assert comparison.plots[0].caption.startswith("T = 1 ·")
+    assert comparison.plots[0].caption.count("· T = 1 ·")
 
 
 @run_in_event_loop
 async def test_a_preset_leaves_no_value_or_explanation_behind():
     panel = IntegrationPanel(preset="few_steps")
     await panel.run()
-    assert "nsteps × nsweeps" in get_text(panel.explanation)
+    assert "4 grid points" in get_text(panel.explanation)
     assert "Press Run" not in get_text(panel)
     panel.form.fill({"model": "small"})
     assert not panel.explanation.value
     await panel.run()
     panel.preset.value = "few_sweeps"
-    panel.run_selector.value = 2
+    panel.show_run(2)
     assert (panel.explanation.value, panel.preset.value) == ("", "")
 
     panel.preset.value = "few_sweeps"
@@ -109,7 +79,7 @@ async def test_show_restores_the_form_and_clear_empties_the_history():
     first = await panel.run()
     panel.form.fill({"model": "independent", "nsweeps": None, "temperature": 2.0, "tolerance": 0.5})
     await panel.run()
-    panel.run_selector.value = 1
+    panel.show_run(1)
     request = panel.form.build_request()
     assert (panel.result, request.settings, request.temperature) == (first, first.settings, 1)
     assert not panel.is_stale
@@ -125,10 +95,10 @@ async def test_show_restores_the_form_and_clear_empties_the_history():
 async def test_each_given_problem_keeps_its_own_menu_entry():
     panel = IntegrationPanel(SMALL, method="theta")
     await panel.run()
-    panel.form.set_given_problem(SolvedProblem(other := small(seed=1)))
+    panel.form.select_source(other := small(seed=1))
     assert panel.result is None
     assert (await panel.run()).inputs["fingerprint"] == other.model.fingerprint
-    panel.run_selector.value = 1
+    panel.show_run(1)
     assert panel.form.build_request().problem.source is SMALL
 
 
@@ -148,8 +118,9 @@ async def test_previous_curves_follow_the_contents_of_a_file_and_do_not_set_the_
     panel.form.fill({"theta_max": 5.0})
     assert await run_upload(0) == [1, 0]
     assert panel.plots[0].figure["layout"]["xaxis"]["range"][1] < 1.1 * panel.result.theta_max < 20
-    panel.run_selector.value = 2  # its upload has been replaced
-    assert panel.is_stale
+    panel.show_run(2)  # its upload has been replaced since, but is kept
+    assert not panel.is_stale
+    assert (await panel.cross_check()).inputs["fingerprint"] == panel.results[1].inputs["fingerprint"]
 
 
 def test_an_upload_is_deleted_when_the_kernel_is_asked_to_exit(monkeypatch):
@@ -181,7 +152,7 @@ async def test_a_replaced_attempt_is_listed_and_every_amount_is_in_bits():
     result = await panel.run()
     assert not result.replaced_attempt.converged
     assert "θ path (replaced)" in get_text(panel._history)
-    assert "took over after" in get_text(panel._result)
+    assert "took over after" in get_text(panel._answer)
     panel.form.fill({"method": "theta"})
     await panel.run()
     assert "nats apart" in get_text(panel)
@@ -199,22 +170,22 @@ async def test_the_modes_set_and_follow_the_sweep_counts():
     assert (request.method, request.settings.nsweeps, request.settings.nsweeps_zero) == ("theta", 7, 400)
     assert form.controls["tolerance"].disabled
     form.mode.value = "tolerance"
-    assert form.build_request().settings == ec.Settings()
+    assert (form.build_request().method, form.build_request().settings) == ("auto", ec.Settings())
 
 
 @run_in_event_loop
 async def test_an_error_is_displayed_at_its_control_until_that_changes():
     panel = IntegrationPanel(SMALL, time_limit=-1)
     await panel.run()
-    assert "<em>“time_limit” must be" in panel.form.controls["time_limit"].description
-    assert panel.form.widgets[-1].selected_index == 0
+    assert "<em>“Time limit” must be" in panel.form.controls["time_limit"].description
+    assert panel.form.more_settings.selected_index == 0
     panel.form.fill({"time_limit": 5})
     assert panel.error is None
     assert "<em>" not in panel.form.controls["time_limit"].description
     panel.show_error(
         ec.InputError(Message("The seed of {name} needs a higher {@time_limit}.", name="--seed"), "nsteps")
     )
-    assert "The seed of --seed needs a higher “time_limit”." in get_text(panel._banner)
+    assert "The seed of --seed needs a higher “Time limit”." in get_text(panel._banner)
     assert [name for name, control in panel.form.controls.items() if "<em>" in control.description] == ["nsteps"]
 
 
@@ -258,7 +229,7 @@ async def test_invalid_tuning_values_are_reported_at_their_control():
     panel = TuningPanel(SMALL)
     panel.values.value = "many"
     assert await panel.run() is None
-    assert "<em>“Values” must be integers" in panel.values.description
+    assert "<em>“Values” must be whole numbers" in panel.values.description
 
 
 @run_in_event_loop

@@ -30,7 +30,7 @@ def test_comparison_uses_the_integration_at_each_temperature(ensemble):
 
 
 def test_the_polymer_task_integrates_and_its_snippet_reproduces_it():
-    view = run_to_end(run_polymer_task(PolymerSpec(WIDE_BOX_POLYMER, "hp"), 0.5, 4)).view
+    view = run_to_end(run_polymer_task(PolymerSpec(WIDE_BOX_POLYMER, "hp"), 0.5, 4)).result
     variables = execute_snippet(view.snippet)
     assert variables["result"].entropy == view.solution.result.entropy
     assert variables["samples"].moves.tolist() == [fold.moves for fold, _ in view.samples]
@@ -38,6 +38,6 @@ def test_the_polymer_task_integrates_and_its_snippet_reproduces_it():
 
 
 def test_the_comparison_task_integrates_and_its_snippet_reproduces_it():
-    view = run_to_end(run_comparison_task(PolymerSpec(WIDE_BOX_POLYMER, "hp"), 0.5, 64, 2, 1)).view
+    view = run_to_end(run_comparison_task(PolymerSpec(WIDE_BOX_POLYMER, "hp"), 0.5, 64, 2, 1)).result
     assert view.exact_error > 0
     assert execute_snippet(view.snippet)["result"].entropy.equals(view.progress.table().entropy)

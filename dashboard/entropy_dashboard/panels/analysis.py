@@ -1,31 +1,27 @@
-"""The analysis panel: entropy against temperature, distance or site, with optional constraints."""
+"""The analysis panel. To offer another analysis, add its row to `ANALYSES`, and its figures to `PLOTS`."""
 
-import math
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from entropy_core.errors import create_parameter_error, require_choice, require_integer, require_positive
+from entropy_core.errors import require_choice
 from entropy_core.io.tables.writing import format_csv
-from entropy_core.plotting.analysis import PLOTS, build_analysis_figure
-from entropy_core.plotting.style import build_placeholder_figure
+from entropy_core.plotting.analysis import PLOTS, PlotSpec, build_analysis_figure
+from entropy_core.plotting.style import Figure, build_exact_trace, build_placeholder_figure
 from entropy_core.progress import Working
-from entropy_core.units import PER_NAT, format_estimate
-from entropy_dashboard.cards import render_element, render_heading, render_note, render_snippet_card, render_table
-from entropy_dashboard.panels.base import Panel
-from entropy_dashboard.panels.integration_form import IntegrationForm, create_form
-from entropy_dashboard.tasks.analysis import AnalysisView, run_analysis_task
-from entropy_dashboard.tasks.problems import PolymerProblem
+from entropy_core.sampling.settings import THETA_PATH_SETTINGS
+from entropy_dashboard.cards.analysis import render_analysis_answer, render_analysis_notes, render_analysis_table
+from entropy_dashboard.cards.elements import Wording, render_note, render_snippet_card
+from entropy_dashboard.forms.model import ModelForm
+from entropy_dashboard.panels.control_tree import ControlValues
+from entropy_dashboard.panels.model_panel import ModelPanel
+from entropy_dashboard.tasks.analysis import AnalysisView, list_temperatures, run_analysis_task
+from entropy_dashboard.tasks.runs import shorten_title
 from entropy_dashboard.widgets.controls import (
-    bind_parameters,
-    create_accordion,
     create_box,
     create_dropdown,
     create_html,
     create_number_input,
     create_text_input,
-    observe_values,
     set_visible,
 )
 from entropy_dashboard.widgets.download import DownloadButton
@@ -34,16 +30,42 @@ from entropy_dashboard.widgets.plot import PlotWidget
 if TYPE_CHECKING:
     from entropy_core.analysis.result import AnalysisResult
 
-_QUESTIONS = {
-    "temperature": "Where does the model gain its entropy as T rises, and how many sequences lie below an energy?",
-    "distance": "How probable are d mutations from the target, and how many sequences lie within d?",
-    "sites": "How variable is each site alone, and how much do the other sites restrict it?",
+
+class Analysis(NamedTuple):
+    label: str
+    """Its entry in the menu."""
+    introduction: str
+    generator_name: str
+    """The library's generator. `analyze_` and the analysis's key name the function of the same arguments."""
+    control_names: tuple[str, ...]
+    """The keys of `AnalysisPanel.controls` that it displays."""
+
+
+ANALYSES = {
+    "temperature": Analysis(
+        "Entropy against temperature",
+        "This shows where the model gains its entropy as T rises, and how many sequences lie below each energy.",
+        "iterate_temperature_analysis",
+        ("lowest_temperature", "highest_temperature", "temperature_step"),
+    ),
+    "distance": Analysis(
+        "Sequences near the target",
+        "This counts the sequences within each number of mutations of the target, and tells how probable they are.",
+        "iterate_distance_analysis",
+        ("temperature",),
+    ),
+    "sites": Analysis(
+        "Entropy of each site",
+        "This shows how variable each site is alone, and how much of that is left given the other sites.",
+        "iterate_site_analysis",
+        ("temperature",),
+    ),
 }
 _PLOT_COUNT = 3
-_MAX_POINT_COUNT = 1000
+_SITES_PER_ROW = 70
 
 
-class AnalysisPanel(Panel):
+class AnalysisPanel(ModelPanel[ModelForm]):
     """Map a Potts model's entropy against temperature, distance from the target, or site.
 
     Parameters
@@ -52,14 +74,14 @@ class AnalysisPanel(Panel):
         As in `IntegrationPanel`. The settings that apply are `temperature`, `tolerance`, `time_limit`, `seed` and
         `device`.
     kind : {"temperature", "distance", "sites"}
-    form
-        The form of an `IntegrationPanel`, to share with it. It replaces the arguments that describe a model.
 
     Attributes
     ----------
     result : AnalysisResult or None
         The displayed analysis, once it is complete.
     """
+
+    question = "Where does the model's entropy lie: at which temperatures, how near the target, and at which sites?"
 
     def __init__(
         self,
@@ -68,94 +90,79 @@ class AnalysisPanel(Panel):
         *,
         alignment: Any = None,
         kind: str = "temperature",
-        form: IntegrationForm | None = None,
         **settings: float | str | None,
     ) -> None:
-        super().__init__()
-        require_choice("kind", kind, _QUESTIONS)
-        self.form = form or create_form(self.show_error, model, target, alignment, "structure")
-        self.form.fill(settings)
-        self.kind = create_dropdown("Against", "The variable on the x axis.", {name: name for name in _QUESTIONS})
+        super().__init__(ModelForm(self.show_error, has_polymers=False))
+        require_choice("kind", kind, ANALYSES)
+        form = self.form
+        form.select_source(model, target, alignment)
+        form.fill({name: value for name, value in settings.items() if name not in ("method", *THETA_PATH_SETTINGS)})
+        self.kind = create_dropdown("kind", {key: analysis.label for key, analysis in ANALYSES.items()}, "el-wide")
         self.kind.value = kind
-        self.lowest = create_number_input("Lowest T", "The coldest costs the most.", 0.5, float)
-        self.highest = create_number_input("Highest T", "T in exp(−E/T).", 2.0, float)
-        self.point_count = create_number_input("Points", "Further points cost little.", 31, int)
-        self.fix = create_text_input("Fix", "Such as 5=C,14=G. Sites count from 1.", "no site")
-        self.no_gaps = create_dropdown("Gaps", "A constraint on every site.", {False: "allowed", True: "forbidden"})
-        bind_parameters({"lowest_temperature": self.lowest, "highest_temperature": self.highest})
-        bind_parameters({"point_count": self.point_count, "fix": self.fix, "no_gaps": self.no_gaps})
-        self.plots = [PlotWidget(f"analysis_{index}", build_placeholder_figure("", "")) for index in range(_PLOT_COUNT)]
-        self._card, self._table = create_html("el-result"), create_html("el-analysis-table")
-        self._downloads = {
-            name: DownloadButton(f"{name}.csv", partial(self._format_table, name))
-            for name in (*_QUESTIONS, "density_of_states")
+        self.controls = {
+            "lowest_temperature": create_number_input("lowest_temperature", 0.5, float),
+            "highest_temperature": create_number_input("highest_temperature", 2.0, float),
+            "temperature_step": create_number_input("temperature_step", None, float, "auto"),
+            "temperature": form.controls["temperature"],
         }
+        """Those that only some analyses have."""
+        self.fix = create_text_input("fix", "none", "el-broad")
+        self.no_gaps = create_dropdown("no_gaps", {False: "allowed", True: "forbidden"})
+        self.plots = [PlotWidget(f"analysis_{index}", build_placeholder_figure("", "")) for index in range(_PLOT_COUNT)]
+        self._table, self._notes = create_html("el-card el-analysis-table"), create_html("el-card el-checks")
+        table_names = dict.fromkeys(spec.table for specs in PLOTS.values() for spec in specs.values())
+        self._downloads = {
+            name: DownloadButton(f"{name}.csv", partial(self._format_table, name)) for name in table_names
+        }
+        self._tools = create_box("el-tools")
         self._rendered: tuple[Any, ...] = ()
-        self._plot_row, self._tools = create_box("el-row el-grow", *self.plots), create_box("el-tools")
-        outcome = create_box(
-            "el-row el-outcome",
-            create_box("el-card el-column el-advice-card", self._card, self._tools),
-            create_box("el-card el-result-card el-broad", self._table),
+        question_widgets = [self.kind, create_box("el-column el-group", *self.controls.values())]
+        self._set_layout(
+            [
+                *form.model_widgets,
+                *question_widgets,
+                self.fix,
+                self.no_gaps,
+                form.controls["tolerance"],
+                form.more_settings,
+            ],
+            [create_box("el-row el-grow", *self.plots), self._table],
+            [self._notes],
+            "checks, notes and code",
+            actions=[self._tools],
         )
-        self._set_layout(self._build_form(), [self._plot_row, outcome], [self.snippet], "the Python code")
-        observe_values([self.kind, self.form.controls["model"]], self.wrap_callback(self._update_controls))
-        self._update_controls()
 
     @property
     def result(self) -> "AnalysisResult | None":
         return self.view.result if self.view else None
 
-    def _build_form(self) -> list[Any]:
-        form, controls = self.form, self.form.controls
-        files = form.files["model"], form.files["target"], form.pasted_target, form.files["alignment"]
-        self._file_box = create_box("el-column el-group el-source", *files)
-        self._advanced_file_box = create_box("el-column", form.files["chains"], form.alphabet)
-        self._range_box = create_box("el-column", self.lowest, self.highest, self.point_count)
-        self._temperature_box = create_box("el-column", controls["temperature"])
-        advanced = (controls[name] for name in ("time_limit", "seed", "device"))
-        return [
-            *(controls["model"], self._file_box, self.kind, self._range_box, self._temperature_box),
-            *(self.fix, self.no_gaps, controls["tolerance"]),
-            create_accordion("More settings", *advanced, self._advanced_file_box),
-        ]
-
-    def _update_controls(self) -> None:
-        for box in (self._file_box, self._advanced_file_box):
-            set_visible(box, self.form.controls["model"].value == "files")
-        set_visible(self._range_box, self.kind.value == "temperature")
-        set_visible(self._temperature_box, self.kind.value != "temperature")
-        self._refresh_view()
-
-    def _on_page_ready(self) -> None:
-        """Wait for a click, since an analysis takes several runs."""
-
     def _create_task(self) -> Working[None]:
-        request = self.form.build_request()
-        if isinstance(request.problem, PolymerProblem):
-            raise create_parameter_error(
-                "model", "must be a Potts model here. The Polymers view has a polymer's temperature curves."
-            )
+        kind = self.kind.value
+        request = self.form.build_request(has_temperature=kind != "temperature")
         options: dict[str, Any] = {"temperature": request.temperature}
-        if self.kind.value == "temperature":
-            require_positive("lowest_temperature", self.lowest.value)
-            require_positive("highest_temperature", self.highest.value)
-            require_integer("point_count", self.point_count.value, 2, _MAX_POINT_COUNT)
-            temperatures = np.linspace(self.lowest.value, self.highest.value, self.point_count.value)
-            options = {"temperatures": [float(f"{temperature:.6g}") for temperature in temperatures]}
+        if kind == "temperature":
+            limits = (self.controls[name].read_number() for name in ANALYSES[kind].control_names)
+            options = {"temperatures": list_temperatures(*limits)}
         constraints = {"fix": self.fix.value.strip(), "no_gaps": self.no_gaps.value}
         options |= {name: value for name, value in constraints.items() if value}
-        self.view = AnalysisView(request, self.kind.value, options)
-        return run_analysis_task(self.view)
+        self.view = AnalysisView(request, kind, options)
+        return run_analysis_task(self.view, ANALYSES[kind].generator_name)
+
+    def _get_view_values(self) -> ControlValues:
+        """Omit the controls of the other analyses."""
+        unused = [item for name, item in self.controls.items() if name not in ANALYSES[self.view.kind].control_names]
+        return {control: value for control, value in self._view_values.items() if control not in unused}
 
     def _describe_view(self) -> str:
-        request, options = self.view.request, self.view.options
+        request, options, wording = self.view.request, self.view.options, self.wording
         temperatures = options.get("temperatures", [request.temperature])
         parts = [
+            shorten_title(request.problem.title),
             f"T = {' to '.join(dict.fromkeys(f'{value:g}' for value in (temperatures[0], temperatures[-1])))}",
-            request.problem.title,
             options.get("fix"),
             options.get("no_gaps") and "no gaps",
-            f"tolerance {request.settings.tolerance:g} nats · seed {request.settings.seed}",
+            f"Tolerance: {wording.convert_amount(request.settings.tolerance):.3g} {wording.unit}",
+            f"Seed: {request.settings.seed}",
         ]
         return " · ".join(filter(None, parts))
 
@@ -163,48 +170,42 @@ class AnalysisPanel(Panel):
         return format_csv(self.result.tables[name]) if self.result and name in self.result.tables else None
 
     def _render_view(self) -> None:
-        result, unit, kind = self.result, self.unit.value, self.view.kind if self.view else self.kind.value
-        if self._rendered == (rendered := (result, unit, kind, self.state)):
-            return
-        self._rendered, specs = rendered, list(PLOTS[kind].values())
-        self._plot_row.children = self.plots[: len(specs)]
+        view: AnalysisView | None = self.view
+        wording, kind = self.wording, view.kind if view else self.kind.value
+        for name, control in self.controls.items():
+            set_visible(control, name in ANALYSES[self.kind.value].control_names)
+        if view and view.result:
+            self._answer.value = render_analysis_answer(view, ANALYSES[kind].label, wording)
+        else:
+            self._answer.value = self._render_pending_answer(ANALYSES[kind].label, ANALYSES[kind].introduction)
+        if self._rendered != (rendered := (view, wording.unit, kind)):
+            self._rendered = rendered
+            self._render_tables(view, kind, wording)
+
+    def _render_tables(self, view: AnalysisView | None, kind: str, wording: Wording) -> None:
+        specs = list(PLOTS[kind].values())[:_PLOT_COUNT]
+        for index, plot in enumerate(self.plots):
+            set_visible(plot, index < len(specs))
+            if index < len(specs):
+                plot.set_figure(_build_figure(view, specs[index], wording))
         self._tools.children = [self._downloads[name] for name in dict.fromkeys(spec.table for spec in specs)]
-        for plot, spec in zip(self.plots, specs, strict=False):
-            placeholder = build_placeholder_figure(spec.title, "Running…" if self._is_running else "Press Run.")
-            plot.set_figure(build_analysis_figure(result.tables, spec, unit) if result else placeholder)
         for button in self._tools.children:
-            button.disabled = result is None
-        pending_label = "Running…" if self._is_running else "Press Run"
-        self._card.value = render_heading(f"Entropy against {kind.removesuffix('s')}") + (
-            _render_summary(result, unit)
-            if result
-            else render_element("p", "el-answer el-pending", pending_label) + render_note(_QUESTIONS[kind])
-        )
-        self._table.value = _render_values(result, unit) if result else render_note("Every value will be listed here.")
-        self.snippet.value = render_snippet_card(self.view.snippet if self.view else None)
+            button.disabled = self.result is None
+        if view and kind in view.tables:
+            self._table.value = render_analysis_table(kind, view.tables[kind], wording)
+        else:
+            self._table.value = render_note("Every value will be listed here, in a table that you can sort.")
+        self._notes.value = render_analysis_notes(view, wording)
+        self.snippet.value = render_snippet_card(view.snippet if view else None)
 
 
-def _render_summary(result: "AnalysisResult", unit: str) -> str:
-    verdict, *lines = result.summary(unit).split("\n")
-    headline = render_element("p", "", verdict)
-    if not result.converged:
-        headline = render_element("p", "el-answer el-failed", "Partly blank") + headline
-    return headline + "".join(map(render_note, lines))
-
-
-def _render_values(result: "AnalysisResult", unit: str) -> str:
-    table = result.table
-    names = [name for name in table if f"{name}_error" in table]
-    units = {name: "nats" if name == "mean_energy" else unit for name in names}  # an energy is not converted
-    header = [table.columns[0], *(name if name == "mean_energy" else f"{name} ({unit})" for name in names)]
-    rows = (
-        [f"{row[header[0]]:.4g}", *(_format_cell(row[name], row[f"{name}_error"], units[name]) for name in names)]
-        for row in table.to_dict("records")
-    )
-    return render_table([label.replace("_", " ") for label in header], rows)
-
-
-def _format_cell(value: float, error: float, unit: str) -> str:
-    if math.isnan(value):
-        return "–"
-    return format_estimate(value, error, unit).removesuffix(f" {unit}") if error else f"{value * PER_NAT[unit]:.3f}"
+def _build_figure(view: AnalysisView | None, spec: PlotSpec, wording: Wording) -> Figure:
+    placeholder = build_placeholder_figure(spec.title, "The curve appears here.")
+    if not (view and spec.table in view.tables):
+        return placeholder
+    figure = build_analysis_figure(view.tables, spec, wording.unit, _SITES_PER_ROW)
+    if not figure["data"]:
+        return figure if view.result else placeholder
+    curves = [view.exact_curves[name] for name in spec.series if name in view.exact_curves]
+    traces = [build_exact_trace(x, y * wording.convert_amount(1)) for x, y in curves]
+    return figure | {"data": [*figure["data"], *traces]}

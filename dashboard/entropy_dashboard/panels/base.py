@@ -1,19 +1,20 @@
-"""The base class of all panels: task control, the status line, errors, staleness and the unit selector."""
+"""The base class of all panels: the layout, task control, the status line, errors and the outdated state."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import ipywidgets as widgets
+import traitlets
 
 from entropy_core.errors import InputError
 from entropy_core.formatting import render_text
 from entropy_core.progress import Progress, Working
 from entropy_core.units import PER_NAT
-from entropy_dashboard.cards import escape_text, render_caption, render_element
+from entropy_dashboard.cards.elements import Wording, escape_text, render_answer, render_prose
 from entropy_dashboard.compilation import is_compiling, register_compile_listener
 from entropy_dashboard.file_access import remove_upload_directories
 from entropy_dashboard.panels.control_tree import (
@@ -33,6 +34,7 @@ from entropy_dashboard.widgets.controls import (
     create_html,
     has_class,
     observe_values,
+    set_class,
     set_visible,
 )
 from entropy_dashboard.widgets.page import PageSetup
@@ -40,15 +42,21 @@ from entropy_dashboard.widgets.plot import PlotWidget
 
 _STATE_LABELS = {"idle": "Ready", "done": "Done", "stopped": "Stopped", "failed": "Could not run"}
 _STATE_FRACTIONS = {"idle": 0, "done": 1, "failed": 0}
+_PENDING_LABELS = {"running": "Running…", "paused": "Paused", "stopped": "Stopped: no answer", "failed": "No answer"}
 
 
 class Panel(widgets.Box):
     """A subclass creates a task from its controls, and renders the views that the task yields.
 
-    Every card and figure given to `_set_layout` is captioned with `_describe_view()`, and is marked as outdated while
-    a control differs from its value at the start of the displayed task. The class `el-plain` exempts a card or a
-    control. An error is displayed in the banner, and below the control that sets its `parameter` or `path`.
+    The answer card names the displayed run with `_describe_view()`. While a control differs from its value at the
+    start of that run, the results are marked as outdated; the class `el-plain` exempts a control. An error is displayed
+    in the banner, and below the control whose parameter or file it names.
     """
+
+    question: ClassVar[str]
+    """The sentence at the top of the panel."""
+    state = traitlets.Unicode("idle")
+    """One of idle, previewing, running, paused, done, stopped or failed."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -56,8 +64,6 @@ class Panel(widgets.Box):
         """The data that is currently rendered."""
         self.error: Exception | None = None
         """The exception that the banner displays."""
-        self.state = "idle"
-        """One of idle, previewing, running, paused, done, stopped or failed."""
         self._runner = TaskRunner(self._on_frame, self._on_task_end)
         self._estimate, self._frame_time = ProgressEstimate(), time.monotonic()
         self._tracked_controls: list[widgets.Widget] = []
@@ -66,17 +72,17 @@ class Panel(widgets.Box):
         self._captioned_plots: list[PlotWidget] = []
         self._invalid_control: widgets.Widget | None = None
         self._invalid_value: Any = None
-        self._callbacks_suppressed = False
+        self._callbacks_suppressed = self._is_page_ready = False
 
-        self.run_button = self._create_button("Run", self.run, "el-run")
+        self.run_button = self._create_button("Run", self._on_run_clicked, "el-run")
         self.pause_button = self._create_button("Pause", self.toggle_pause)
         self.stop_button = self._create_button("Stop", self.stop_task)
         self.unit = add_classes(widgets.ToggleButtons(options=list(PER_NAT)), "el-unit")
         self.unit.observe(self.wrap_callback(self._refresh_view), "value")
         self._status, self._banner = create_html("el-status"), create_html("el-banner el-hidden")
         self.explanation, self.snippet = create_html("el-explanation"), create_html("el-card el-snippet")
-        self._caption, self._stale_notice = create_html("el-caption"), create_html("el-stale-notice")
-        self._page = PageSetup(self.wrap_callback(lambda: self._on_page_ready() if self.state == "idle" else None))
+        self._caption, self._answer = create_html("el-caption"), create_html("el-result")
+        self._page = PageSetup(lambda event: self.wrap_callback(lambda: self._on_page_event(event))())
 
     def run(self) -> "asyncio.Future[Any]":
         """Start a run with the current values of the controls.
@@ -111,9 +117,20 @@ class Panel(widgets.Box):
         """Whether a control differs from its value in the displayed run."""
         return bool(self._list_changes())
 
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.unit.value, self.name_control)
+
+    def get_subject(self) -> dict[str, Any]:
+        """Return the values that describe the model or polymer, which `App` carries to the other panels."""
+        return {}
+
+    def adopt_subject(self, subject: Mapping[str, Any]) -> None:
+        """Set the controls from the `get_subject` of another panel."""
+
     def _describe_view(self) -> str:
         """Return plain text that names the model, temperature and settings of `view`, which is not None."""
-        return getattr(self.view, "title", "")
+        raise NotImplementedError
 
     def _get_view_values(self) -> ControlValues:
         """Return the values of the controls that produced `view`."""
@@ -125,41 +142,66 @@ class Panel(widgets.Box):
     def _render_view(self) -> None:
         raise NotImplementedError
 
+    def _render_pending_answer(self, label: str, sentence: str, remarks: str = "") -> str:
+        """Render the answer card while there is no result."""
+        return render_answer(label, _PENDING_LABELS.get(self.state, "Press Run"), sentence, remarks, "pending")
+
+    def _clear_view(self) -> None:
+        """Return to the state before the first run."""
+        self._runner.stop_task()
+        self.view = None
+        self.show_error(None)
+        self._set_state("idle")
+
+    def _on_page_event(self, event: str) -> None:
+        if event == "ready" and not self._is_page_ready:
+            self._is_page_ready = True
+            if self.state == "idle":
+                self._on_page_ready()
+
     def _on_page_ready(self) -> None:
         """Handle the first rendering of the panel in the browser."""
+
+    def _on_run_clicked(self) -> None:
+        self.add_class("el-has-work")  # the page then asks before it is left
         self.run()
 
     def _on_task_completed(self) -> None:
         """Handle the successful completion of a task other than a preview."""
 
     def _set_layout(
-        self, form: Sequence[Any], content: Sequence[Any], footer: Sequence[Any], footer_label: str = "details and code"
+        self,
+        form: Sequence[Any],
+        content: Sequence[Any],
+        details: Sequence[Any],
+        details_label: str,
+        actions: Sequence[Any] = (),
+        answer_footer: Sequence[Any] = (),
     ) -> None:
-        """Lay out `content` beside `form`, filling the viewport, with `footer` below both."""
-        toolbar = create_box(
-            "el-toolbar", self.run_button, self.pause_button, self.stop_button, self._status, self.unit
-        )
-        # An HTML widget has no children, so a frame holds its caption.
-        footer = [
-            create_box("el-card el-frame", item)
-            if isinstance(item, widgets.HTML) and has_class(item, "el-card")
-            else item
-            for item in footer
-        ]
-        self._add_captions([*content, *footer])
-        self._tracked_controls = [item for item in find_controls([*form, *content]) if not has_class(item, "el-plain")]
+        """Lay out the answer and `content` beside `form`, filling the viewport, with `details` and the code below."""
+        self._captioned_plots = [item for item in iterate_widgets([*content, *details]) if isinstance(item, PlotWidget)]
+        self._tracked_controls = [item for item in find_controls(form) if not has_class(item, "el-plain")]
         observe_values(self._tracked_controls, self.wrap_callback(self._on_control_changed))
-        messages = create_box("el-messages", self.explanation, self._stale_notice)
-        main = create_box("el-main", toolbar, self._banner, messages, *content)
-        more = create_html("el-more", f"<button>↓ More below: {escape_text(footer_label)}</button>")
-        self.children = [self._page, create_box("el-screen", create_box("el-form el-card", *form), main), more, *footer]
+        buttons = self.run_button, self.pause_button, self.stop_button
+        screen = create_box(
+            "el-screen",
+            create_html("el-question", f"<h2>{render_prose(self.question)}</h2>"),
+            create_box("el-toolbar", *buttons, self._status, *actions, self.unit),
+            self._banner,
+            self.explanation,
+            create_box("el-card el-answer-card", self._caption, self._answer, *answer_footer),
+            *content,
+            create_html("el-more", f"<button>↓ More below: {escape_text(details_label)}</button>"),
+        )
+        main = create_box("el-main", screen, *details, self.snippet)
+        self.children = [self._page, create_box("el-body", create_box("el-form el-card", *form), main)]
         add_classes(self, "el-panel")
         self._set_state("idle")
 
     def _on_control_changed(self) -> None:
         if self._invalid_control and self._invalid_control.value != self._invalid_value:
             self.show_error(None)
-        self._show_provenance()
+        self._refresh_view()
 
     def wrap_callback(self, action: Callable[[], object]) -> Callable[..., None]:
         """Wrap `action` as a widget callback that reports exceptions in the banner; ipywidgets would hide them."""
@@ -266,7 +308,7 @@ class Panel(widgets.Box):
         self.pause_button.disabled = not self._is_running
         self.pause_button.description = "Resume" if state == "paused" else "Pause"
         self.stop_button.disabled = not (self._is_running or state == "previewing")
-        (self.add_class if state == "running" else self.remove_class)("el-running")
+        set_class(self, "el-running", state == "running")
         self._show_status()
         try:
             self._refresh_view()
@@ -297,23 +339,13 @@ class Panel(widgets.Box):
         self._show_provenance()
 
     def _show_provenance(self) -> None:
-        """Name the displayed run on every card and figure, and mark them if the controls no longer match it."""
-        caption = self._describe_view() if self.view is not None else ""
-        changes = self._list_changes()
-        self._caption.value = render_caption(caption)
+        """Name the displayed run, and mark its results if the controls no longer match it."""
+        caption, changes = self._describe_view() if self.view is not None else "", self._list_changes()
+        notice = f'<b class="el-stale-notice">Outdated: you have changed {escape_text(", ".join(changes))}.</b> '
+        self._caption.value = notice * bool(changes) + escape_text(caption)
         for plot in self._captioned_plots:
             plot.caption = caption.encode(errors="replace").decode()
-        notice = f"Outdated: the controls differ from the displayed run ({', '.join(changes)})."
-        self._stale_notice.value = render_element("p", "", notice) if changes else ""
-        (self.add_class if changes else self.remove_class)("el-stale")
+        set_class(self, "el-stale", bool(changes))
 
     def _list_changes(self) -> list[str]:
         return describe_changes(self._get_view_values()) if self.view is not None else []
-
-    def _add_captions(self, roots: Sequence[Any]) -> None:
-        for widget in list(iterate_widgets(roots)):
-            if isinstance(widget, PlotWidget):
-                self._captioned_plots.append(widget)
-            elif isinstance(widget, widgets.Box) and has_class(widget, "el-card") and not has_class(widget, "el-plain"):
-                widget.children = [*widget.children, self._caption]
-                widget.add_class("el-captioned")

@@ -1,6 +1,5 @@
 """The labelled controls of a panel: their values, which of them changed, and which one caused an error."""
 
-import html
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
@@ -8,9 +7,10 @@ from typing import Any, TypeAlias
 import ipywidgets as widgets
 
 from entropy_core.errors import InputError
-from entropy_dashboard.cards import escape_text
-from entropy_dashboard.widgets.controls import get_parameters, has_class
+from entropy_dashboard.cards.elements import escape_text
+from entropy_dashboard.widgets.controls import has_class, set_class
 from entropy_dashboard.widgets.file_picker import FilePicker
+from entropy_dashboard.widgets.numbers import NumberInput, format_number
 
 ControlValues: TypeAlias = Mapping[widgets.Widget, Any]
 _INLINE_ERROR = re.compile("<em>.*</em>", re.DOTALL)
@@ -30,17 +30,12 @@ def find_controls(roots: Iterable[widgets.Widget]) -> list[widgets.Widget]:
     return [item for item in iterate_widgets(roots) if isinstance(item, FilePicker) or has_class(item, "el-control")]
 
 
-def get_label(control: widgets.Widget) -> str:
-    match = re.search("<b>(.*?)</b>", _get_input(control).description)
-    return html.unescape(match[1]) if match else ""
-
-
 def describe_changes(values: ControlValues) -> list[str]:
     """Describe each control whose value is no longer the one in `values`."""
     return [
-        f"{get_label(control)} {value:g} → {control.value:g}"
-        if isinstance(control, widgets.IntText | widgets.FloatText)
-        else get_label(control)
+        f"{control.label_text} {format_number(value) or 'auto'} → {format_number(control.value) or 'auto'}"
+        if isinstance(control, NumberInput)
+        else control.label_text
         for control, value in values.items()
         if control.value != value
     ]
@@ -49,10 +44,10 @@ def describe_changes(values: ControlValues) -> list[str]:
 def name_control(roots: Iterable[widgets.Widget], parameter: str) -> str | None:
     """Return the label of the control that sets `parameter`. For "keyword=value", add the label of that option."""
     keyword, _, value = parameter.partition("=")
-    if not (control := next((item for item in find_controls(roots) if keyword in get_parameters(item)), None)):
+    if not (controls := [item for item in find_controls(roots) if keyword in item.parameters]):
         return _PAGE_NAMES.get(parameter)
-    options = [label for label, option in control.options if repr(option) == value] if value else []
-    return f"“{': '.join([get_label(control), *options])}”"
+    options = [label for label, option in controls[0].options if repr(option) == value] if value else []
+    return f"“{': '.join([controls[0].label_text, *options])}”"
 
 
 def find_cause(error: InputError, roots: Iterable[widgets.Widget]) -> widgets.Widget | None:
@@ -60,7 +55,7 @@ def find_cause(error: InputError, roots: Iterable[widgets.Widget]) -> widgets.Wi
     roots = list(roots)
     hidden = find_controls(item for item in iterate_widgets(roots) if has_class(item, "el-hidden"))
     visible = [control for control in find_controls(roots) if control not in hidden]
-    by_parameter = [control for control in visible if error.parameter in get_parameters(control)]
+    by_parameter = [control for control in visible if error.parameter in control.parameters]
     pickers = (control for control in [*by_parameter, *visible] if isinstance(control, FilePicker))
     return next(
         iter([*(picker for picker in pickers if error.path and picker.value == error.path), *by_parameter]), None
@@ -71,7 +66,7 @@ def set_inline_error(control: widgets.Widget, message: str, roots: Iterable[widg
     """Display `message` below `control`, and open the accordion that contains it. An empty message clears it."""
     field = _get_input(control)
     field.description = _INLINE_ERROR.sub("", field.description) + (message and f"<em>{escape_text(message)}</em>")
-    (field.add_class if message else field.remove_class)("el-invalid")
+    set_class(field, "el-invalid", bool(message))
     for widget in iterate_widgets(roots):
         if message and isinstance(widget, widgets.Accordion) and control in iterate_widgets([widget]):
             widget.selected_index = 0

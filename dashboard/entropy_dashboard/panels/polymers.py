@@ -3,47 +3,35 @@
 import io
 import json
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
 
-from entropy_core.errors import require_positive
-from entropy_core.formatting import render_text
+from entropy_core.errors import require_integer, require_positive
 from entropy_core.io.conformations import write_conformation_rows
 from entropy_core.io.results.entropy_layout import create_polymer_document
 from entropy_core.lattice.ensemble import Ensemble
 from entropy_core.lattice.monte_carlo import PolymerEstimate
 from entropy_core.lattice.polymer import Polymer
 from entropy_core.lattice.report import build_estimate_data, build_report_data
-from entropy_core.lattice.walks import Fold
 from entropy_core.plotting.estimates import EstimateEntry, plot_estimates
 from entropy_core.plotting.polymers import plot_conformations, plot_density_of_states, plot_exact_entropy
 from entropy_core.plotting.style import Figure, build_placeholder_figure
 from entropy_core.progress import Working
-from entropy_core.units import PER_NAT, format_estimate
-from entropy_dashboard.cards import (
-    format_effective_count,
-    render_definition_list,
-    render_element,
-    render_heading,
-    render_note,
-    render_snippet_card,
-)
+from entropy_dashboard.cards.elements import render_snippet_card
+from entropy_dashboard.cards.polymers import render_polymer_answer, render_polymer_facts
+from entropy_dashboard.forms.polymer import DEFAULT_POLYMER, PolymerForm
 from entropy_dashboard.panels.base import Panel
-from entropy_dashboard.panels.polymer_form import DEFAULT_POLYMER, PolymerForm
 from entropy_dashboard.tasks.polymers import PolymerView, run_polymer_task
-from entropy_dashboard.widgets.controls import (
-    bind_parameters,
-    create_box,
-    create_html,
-    create_number_input,
-    observe_values,
-)
+from entropy_dashboard.widgets.controls import create_box, create_html, create_number_input, observe_values
 from entropy_dashboard.widgets.download import DownloadButton
 from entropy_dashboard.widgets.plot import PlotWidget
 
 _PLOT_TITLES = {"folds": "Folds", "density": "Density of states", "entropy": "Exact entropy, S(T)"}
 _DOWNLOAD_SAMPLE_COUNT = 1000
+_INTRODUCTION = "Every fold of a short polymer is listed, which gives its exact entropy. A long one takes chain growth."
 
 
 class PolymerPanel(Panel):
@@ -64,6 +52,8 @@ class PolymerPanel(Panel):
         The displayed ensemble, or the estimate of a polymer that cannot be enumerated.
     """
 
+    question = "How many folds does a polymer on a lattice really take, and how does that change with temperature?"
+
     def __init__(
         self, polymer: Polymer | Ensemble = DEFAULT_POLYMER, energy: str = "structure", temperature: float = 1.0
     ) -> None:
@@ -71,59 +61,70 @@ class PolymerPanel(Panel):
         require_positive("temperature", temperature)
         self.form = PolymerForm()
         self.form.set_polymer(polymer, energy)
-        self.temperature = create_number_input(
-            "Temperature", "T in exp(−E/T). The slider also sets it.", float(temperature), float
-        )
-        self._slider = slider = widgets.FloatLogSlider(
+        self.temperature = create_number_input("temperature", temperature, float)
+        self._slider = widgets.FloatLogSlider(
             temperature, min=-1, max=1.5, step=0.02, readout=False, tooltip="Temperature"
-        )
-        self.seed = create_number_input("Seed", "Which samples are shown.", 0, int)
-        bind_parameters({"temperature": self.temperature, "seed": self.seed})
+        ).add_class("el-slider")
+        self.seed = create_number_input("seed", 0, int)
         self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
-        self._summary = create_html("el-result")
+        self._facts = create_html("el-card el-columns")
         self._downloads = [
             DownloadButton("lattice.json", self._format_report),
             DownloadButton("samples.csv", self._format_samples),
         ]
-        resample_button = self._create_button("Other samples", lambda: setattr(self.seed, "value", self.seed.value + 1))
-        form = [
-            *self.form.controls,
-            self.temperature,
-            slider,
-            self.seed,
-            resample_button,
-            create_box("el-tools", *self._downloads),
-        ]
-        result_row = create_box(
-            "el-row el-grow", create_box("el-card el-result-card el-narrow", self._summary), *self.plots[1:]
+        resample_button = self._create_button("Draw other folds", self._advance_seed)
+        self._set_layout(
+            [*self.form.controls.values(), self.temperature, self._slider, self.seed, resample_button],
+            [create_box("el-row el-grow", self.plots[0]), create_box("el-row el-grow", *self.plots[1:])],
+            [self._facts],
+            "the reference fold and the code",
+            actions=self._downloads,
         )
-        self._set_layout(form, [create_box("el-row el-grow", self.plots[0]), result_row], [self.snippet])
-        slider.add_class("el-slider")
-        observe_values([slider], self.wrap_callback(self._on_slider_moved))
-        observe_values([*self.form.controls, self.temperature, self.seed], self.wrap_callback(self.run))
+        self.form.on_change = self.wrap_callback(self.run)
+        observe_values([self._slider], self.wrap_callback(self._on_slider_moved))
+        observe_values([self.temperature, self.seed], self.wrap_callback(self.run))
 
     @property
     def result(self) -> Ensemble | PolymerEstimate | None:
         return self.view and self.view.solution
 
+    def get_subject(self) -> dict[str, Any]:
+        return {**self.form.get_state(), "temperature": self.temperature.value}
+
+    def adopt_subject(self, subject: Mapping[str, Any]) -> None:
+        with self._suppress_callbacks():
+            self.form.restore_state(subject)
+            self.temperature.value = subject["temperature"]
+        if self._is_page_ready:
+            self.run()
+
+    def _on_page_ready(self) -> None:
+        self.run()
+
+    def _advance_seed(self) -> None:
+        self.seed.value = self.seed.read_number() + 1
+
     def _on_slider_moved(self) -> None:
         """Ignore the browser's rounding of a typed temperature to the slider's step."""
-        typed = self.temperature.value
-        if not (0 < typed < math.inf and math.isclose(self._slider.value, _round_to_slider(typed, self._slider))):
-            self.temperature.value = float(f"{self._slider.value:.3g}")
+        typed, position = self.temperature.value, self._slider.value
+        if not (
+            isinstance(typed, float) and typed > 0 and math.isclose(position, _round_to_slider(typed, self._slider))
+        ):
+            self.temperature.value = float(f"{position:.3g}")
 
     def _describe_view(self) -> str:
-        return f"T = {self.view.temperature:g} · {self.view.spec} · seed {self.view.seed}"
+        return f"{self.view.spec} · T = {self.view.temperature:g} · Seed: {self.view.seed}"
 
     def _create_task(self) -> Working[None]:
         previous_view, self.view = self.view, None  # a refused polymer must not leave the previous one on display
         spec = self.form.get_spec()
-        require_positive("temperature", self.temperature.value)
+        require_positive("temperature", temperature := self.temperature.read_number())
+        require_integer("seed", seed := self.seed.read_number(), 0, 2**64 - 1)
         with self._suppress_callbacks():
-            self._slider.value = _round_to_slider(self.temperature.value, self._slider)
+            self._slider.value = _round_to_slider(temperature, self._slider)
         if previous_view and previous_view.spec == spec:
             self.view = previous_view
-        return run_polymer_task(spec, self.temperature.value, self.seed.value)
+        return run_polymer_task(spec, temperature, seed)
 
     def _render_view(self) -> None:
         view: PolymerView | None = self.view
@@ -131,15 +132,14 @@ class PolymerPanel(Panel):
         report_download, samples_download = self._downloads
         report_download.disabled, samples_download.disabled = view is None, not (view and view.samples)
         if view is None:
-            self._summary.value = ""
-            message = "Computing the entropy…" if self._is_running else "No result."
-            figures = [build_placeholder_figure(title, message) for title in _PLOT_TITLES.values()]
-        elif isinstance(view.solution, Ensemble):
-            self._summary.value = _render_ensemble_card(view.solution, view, self.unit.value)
-            figures = _plot_ensemble(view.solution, view, self.unit.value)
+            self._answer.value, self._facts.value = self._render_pending_answer("Entropy", _INTRODUCTION), ""
+            figures = [build_placeholder_figure(title, "") for title in _PLOT_TITLES.values()]
         else:
-            self._summary.value = _render_estimate_card(view.solution, self.unit.value)
-            figures = _plot_estimate(view.solution, view, self.unit.value)
+            self._answer.value, self._facts.value = (
+                render_polymer_answer(view, self.wording),
+                render_polymer_facts(view),
+            )
+            figures = [_plot_folds(view), *_plot_energies(view, self.unit.value)]
         for plot, figure in zip(self.plots, figures, strict=True):
             plot.set_figure(figure)
 
@@ -163,73 +163,30 @@ def _round_to_slider(temperature: float, slider: widgets.FloatLogSlider) -> floa
     return 10 ** min(max(exponent, slider.min), slider.max)
 
 
-def _plot_ensemble(ensemble: Ensemble, view: PolymerView, unit: str) -> list[Figure]:
-    density, min_energy = ensemble.density_of_states(view.spec.energy), ensemble.get_min_energy(view.spec.energy)
-    return [
-        plot_conformations(ensemble.reference, view.samples, view.temperature, view.reference_energy),
-        plot_density_of_states(density, view.temperature, min_energy),
-        plot_exact_entropy(density, view.temperature, unit),
-    ]
+def _plot_folds(view: PolymerView) -> Figure:
+    reference = view.reference_energy, view.is_reference_searched, view.spec.polymer.sequence
+    return plot_conformations(view.solution.reference, view.samples, view.temperature, *reference)
 
 
-def _plot_estimate(estimate: PolymerEstimate, view: PolymerView, unit: str) -> list[Figure]:
-    is_searched = estimate.reference_source == "search"
-    folds = plot_conformations(estimate.reference, view.samples, view.temperature, view.reference_energy, is_searched)
-    if not estimate.result.converged:
-        return [folds, *(build_placeholder_figure(title, "No result.") for title in ("Density of states", "Methods"))]
-    energies, counts, _ = estimate.get_density_of_states()
-    density = np.bincount(energies - energies[0], counts)
+def _plot_energies(view: PolymerView, unit: str) -> list[Figure]:
+    solution, energy, temperature = view.solution, view.spec.energy, view.temperature
+    if isinstance(solution, Ensemble):
+        density = solution.density_of_states(energy)
+        return [
+            plot_density_of_states(density, temperature, solution.get_min_energy(energy)),
+            plot_exact_entropy(density, temperature, unit),
+        ]
+    if not solution.result.converged:
+        return [build_placeholder_figure(title, "There is no result.") for title in ("Density of states", "Methods")]
+    energies, counts, _ = solution.get_density_of_states()
     entries = [
         EstimateEntry(result.method, name, result.entropy, result.entropy_error, result.converged)
-        for name, result in (("Chain growth", estimate.growth), ("θ path", estimate.theta))
+        for name, result in (("Chain growth", solution.growth), ("θ path", solution.theta))
         if result
     ]
     return [
-        folds,
-        plot_density_of_states(density, view.temperature, int(energies[0]), is_estimated=True),
-        plot_estimates(entries, None, "Independent methods, ± 1 standard error.", unit),
+        plot_density_of_states(np.bincount(energies - energies[0], counts), temperature, int(energies[0]), True),
+        plot_estimates(
+            entries, None, "Chain growth and the θ path are independent. Bars are one standard error.", unit
+        ),
     ]
-
-
-def _render_ensemble_card(ensemble: Ensemble, view: PolymerView, unit: str) -> str:
-    exact = ensemble.thermodynamics(view.spec.energy, view.temperature)
-    details = {
-        "All folds": f"{ensemble.count:,}",
-        "Effective folds": format_effective_count(exact.entropy),
-        "Mean energy": f"{exact.mean_energy:.3f}",
-        "Heat capacity": f"{exact.heat_capacity:.3f}",
-    }
-    return (
-        render_heading(f"Exact, at T = {view.temperature:g}")
-        + render_element("p", "el-answer", f"S = {exact.entropy * PER_NAT[unit]:.3f} {unit}")
-        + render_definition_list(details.items())
-        + _render_reference(ensemble.reference, "The reference")
-    )
-
-
-def _render_estimate_card(estimate: PolymerEstimate, unit: str) -> str:
-    result = estimate.result
-    if result.converged:
-        answer = render_element("p", "el-answer", f"S = {format_estimate(result.entropy, result.entropy_error, unit)}")
-        answer += render_definition_list([("Effective folds", format_effective_count(result.entropy))])
-        is_confirmed = estimate.theta and estimate.theta.converged  # then a figure shows the agreement
-        notes = result.notes[1:] if is_confirmed else result.notes
-    else:
-        answer, notes = render_element("p", "el-answer el-failed", "No reliable answer"), (result.verdict,)
-    title = "The reference, by search" if estimate.reference_source == "search" else "The reference"
-    return (
-        render_heading(f"By integration, at T = {estimate.temperature:g}")
-        + answer
-        + "".join(render_note(render_text(note, unit)) for note in notes)
-        + _render_reference(estimate.reference, title)
-    )
-
-
-def _render_reference(fold: Fold, title: str) -> str:
-    details = {
-        "Contacts": str(len(fold.contacts)),
-        "Contact order": str(fold.contact_order),
-        "Exposure": f"{fold.exposure} sites",
-        "Radius of gyration": f"{fold.radius_of_gyration:.2f} bonds",
-    }
-    return render_heading(title) + render_element("p", "el-moves", fold.moves) + render_definition_list(details.items())

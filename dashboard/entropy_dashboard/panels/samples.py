@@ -1,10 +1,10 @@
 """The samples panel: entropy estimates from a user's samples, updated on every change."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from entropy_core.errors import InputError
-from entropy_core.estimators.angles.frames import AngleFrames
+from entropy_core.estimators.angles.frames import HALF_TURNS, AngleFrames
 from entropy_core.estimators.angles.result import AngleEntropy
 from entropy_core.estimators.result import AutoGroupingEstimate
 from entropy_core.estimators.sample import Sample
@@ -14,31 +14,36 @@ from entropy_core.plotting.angles import plot_angle_densities, plot_autocorrelat
 from entropy_core.plotting.estimates import EstimateEntry, plot_drift, plot_estimates, plot_group_count_selection
 from entropy_core.plotting.style import Figure, build_placeholder_figure
 from entropy_core.progress import Working
-from entropy_dashboard.cards import escape_text, render_element, render_snippet_card
-from entropy_dashboard.panels.base import Panel
-from entropy_dashboard.sample_cards import (
-    render_angle_card,
+from entropy_dashboard.cards.elements import render_snippet_card
+from entropy_dashboard.cards.samples import (
+    render_angle_answer,
+    render_angle_facts,
     render_angle_table,
-    render_survey_card,
+    render_survey_answer,
+    render_survey_facts,
     render_survey_table,
 )
+from entropy_dashboard.panels.base import Panel
 from entropy_dashboard.tasks.samples import AngleView, SampleRequest, SampleView, run_samples_task
 from entropy_dashboard.widgets.controls import (
-    bind_parameters,
     create_accordion,
     create_box,
     create_dropdown,
     create_html,
+    create_number_input,
     create_text_input,
     observe_values,
-    parse_optional_number,
     set_visible,
 )
 from entropy_dashboard.widgets.download import DownloadButton
 from entropy_dashboard.widgets.file_picker import FilePicker
 from entropy_dashboard.widgets.plot import PlotWidget
 
-_PLOT_TITLES = {"estimates": "Side by side", "drift": "Drift with the amount of data", "groups": "The choice of M"}
+_PLOT_TITLES = {
+    "estimates": "The methods side by side",
+    "drift": "Drift with the amount of data",
+    "groups": "Grouping",
+}
 _LAYOUT_LABELS = {
     "columns": "a sample",
     "multiplicities": "a multiplicity",
@@ -46,7 +51,10 @@ _LAYOUT_LABELS = {
     "degrees": "angles (°)",
     "radians": "angles (rad)",
 }
-_EXPLANATION = "Entropy from how often states repeat. Load FASTA, or a table of states, counts or torsion angles."
+_COLUMN_CONTROLS = {"state": "state", "energy": "energy_column", "count": "count"}
+_INTRODUCTION = (
+    "Load FASTA, or a table of states, counts or torsion angles. The entropy follows from how often states repeat."
+)
 
 
 class SamplesPanel(Panel):
@@ -67,6 +75,8 @@ class SamplesPanel(Panel):
         The displayed estimates.
     """
 
+    question = "What entropy do your own samples imply, and can that estimate be trusted?"
+
     def __init__(
         self,
         sample: Sample | AngleFrames | str | Path | None = None,
@@ -81,54 +91,56 @@ class SamplesPanel(Panel):
             )
         self._initial_sample = Path(sample) if isinstance(sample, str) else sample
         empty_label = "An example" if sample is None else "From Python"
-        self.file = FilePicker("Samples", "CSV, TSV, XVG or FASTA, gzipped or not.", self.show_error, empty_label)
-        self.k = create_text_input("K", "Possible states, like 5000 or 21^300.", "unknown")
-        self.temperature = create_text_input("Temperature", "T in exp(−E/T). Fitted if left empty.", "unknown")
-        self.k.value, self.temperature.value = ("" if value is None else str(value) for value in (k, temperature))
-        self.order = create_dropdown(
-            "Row order", "Clustered repeats indicate autocorrelation.", {False: "as drawn", True: "sorted"}
+        self.file = FilePicker("samples", self.show_error, empty_label)
+        self.k = create_text_input("k", "unknown")
+        self.k.value = "" if k is None else str(k)
+        self.temperature = create_number_input("sample_temperature", temperature, float, "unknown")
+        self.order = create_dropdown("independent", {False: "as drawn", True: "sorted"}, "el-broad")
+        self.row_layout = create_dropdown("layout", _LAYOUT_LABELS, "el-broad")
+        self.ignored_columns, self.angle_columns = (
+            create_text_input("ignore", "none"),
+            create_text_input("include", "auto"),
         )
-        self.row_layout = create_dropdown(
-            "Each row is", "A sample or its count, or a frame of torsion angles.", _LAYOUT_LABELS
-        )
-        self.ignored_columns = create_text_input("Ignored columns", "Names or numbers, with commas between.", "none")
-        self.angle_columns = create_text_input("Angle columns", "Names, numbers or patterns such as chi*.", "auto")
-        self.columns = {
-            role: create_text_input(f"{role.capitalize()} column", "Its name, or its number from 1.", "auto")
-            for role in ("state", "energy", "count")
-        }
-        bind_parameters({**self.columns, "ignore": self.ignored_columns, "k": self.k, "temperature": self.temperature})
-        bind_parameters({"include": self.angle_columns})
-        bind_parameters({"independent": self.order, "layout": self.row_layout, "read_angles": self.row_layout})
+        self.columns = {role: create_text_input(key, "auto") for role, key in _COLUMN_CONTROLS.items()}
         self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
-        self._card, self._table = create_html("el-result"), create_html("el-card el-survey")
+        self._facts, self._table = create_html("el-card el-sample-facts"), create_html("el-card el-survey")
         self._download = DownloadButton("estimates.json", lambda: format_result(self._get_result()) + "\n")
-        self.explanation.value = escape_text(_EXPLANATION)
-        primary_controls = [self.file, self.k, self.temperature, self.row_layout, self.order]
+        self._has_shown_samples = sample is not None
+        """Whether the column controls describe anything but the example."""
+        primary_controls = [self.file, self.row_layout, self.k, self.temperature, self.order]
         column_controls = [self.angle_columns, *self.columns.values(), self.ignored_columns]
         self._set_layout(
-            [
-                *primary_controls,
-                create_accordion("Columns", *column_controls),
-                create_box("el-tools", self._download),
-            ],
-            [
-                create_box("el-row el-grow", create_box("el-card el-result-card el-even", self._card), self.plots[0]),
-                create_box("el-row el-grow", *self.plots[1:]),
-            ],
-            [self._table, self.snippet],
-            "details and code",
+            [*primary_controls, create_accordion("Columns", *column_controls)],
+            [create_box("el-row el-grow", self._facts, self.plots[0]), create_box("el-row el-grow", *self.plots[1:])],
+            [self._table],
+            "every estimate, and the code",
+            actions=[self._download],
         )
-        self.file.observe(self._reset_file_controls, "value")
-        observe_values([*primary_controls, *column_controls], self.wrap_callback(self.run))
+        observe_values([self.file], self._reset_file_controls)
+        observe_values([*primary_controls, *column_controls], self.wrap_callback(self._update_estimates))
 
-    def _reset_file_controls(self, change: Any) -> None:
-        """Clear the choices that describe the previous file."""
-        if change.old is not None or self._initial_sample is not None:
-            with self._suppress_callbacks():
-                self.row_layout.value, self.order.value = "columns", False
+    def _reset_file_controls(self) -> None:
+        """Clear the choices for the previous samples, except the unit of angles, whose tables come in series."""
+        if self.file.is_browsing:
+            return
+        with self._suppress_callbacks():
+            self.k.value, self.temperature.value = "", None
+            if self._has_shown_samples:
+                self.order.value = False
+                if self.row_layout.value not in HALF_TURNS or self.file.value is None:
+                    self.row_layout.value = "columns"
                 for field in (self.angle_columns, *self.columns.values(), self.ignored_columns):
                     field.value = ""
+        self._has_shown_samples = bool(self.file.value or self._initial_sample is not None)
+
+    def _update_estimates(self) -> None:
+        if self.file.is_browsing:
+            self._clear_view()
+        else:
+            self.run()
+
+    def _on_page_ready(self) -> None:
+        self.run()
 
     def _describe_view(self) -> str:
         return self.view.caption
@@ -149,7 +161,7 @@ class SamplesPanel(Panel):
             set_visible(control, not has_angles)
         set_visible(self.angle_columns, has_angles)
         columns = {role: field.value.strip() or None for role, field in self.columns.items()}
-        temperature = None if has_angles else parse_optional_number("temperature", self.temperature, float)
+        temperature = None if has_angles else self.temperature.read_number()
         ignored_columns, angle_columns = (
             tuple(filter(None, map(str.strip, field.value.split(","))))
             for field in (self.ignored_columns, self.angle_columns)
@@ -159,18 +171,20 @@ class SamplesPanel(Panel):
 
     def _render_view(self) -> None:
         view: SampleView | AngleView | None = self.view
-        unit, pending_label = self.unit.value, "Estimating…" if self._is_running else "No estimate"
+        wording, unit = self.wording, self.unit.value
         if isinstance(view, AngleView):
             result = view.result
             figures = [plot_entropy_parts(result, unit), plot_autocorrelations(result), plot_angle_densities(result)]
-            self._card.value, self._table.value = render_angle_card(view, unit), render_angle_table(view, unit)
+            cards = [render(view, wording) for render in (render_angle_answer, render_angle_facts, render_angle_table)]
         elif view:
             figures = _build_figures(view, unit)
-            self._card.value = render_survey_card(view, unit, self.name_control)
-            self._table.value = render_survey_table(view, unit, self.name_control)
+            cards = [
+                render(view, wording) for render in (render_survey_answer, render_survey_facts, render_survey_table)
+            ]
         else:
             figures = [build_placeholder_figure(title, "") for title in _PLOT_TITLES.values()]
-            self._card.value, self._table.value = render_element("p", "el-answer el-pending", pending_label), ""
+            cards = [self._render_pending_answer("Entropy", _INTRODUCTION), "", ""]
+        self._answer.value, self._facts.value, self._table.value = cards
         for plot, figure in zip(self.plots, figures, strict=True):
             plot.set_figure(figure)
         self.snippet.value = render_snippet_card(view.snippet if view else None)
@@ -187,7 +201,7 @@ def _build_figures(view: SampleView, unit: str) -> list[Figure]:
         selection_figure = plot_group_count_selection(
             cast(AutoGroupingEstimate, survey["auto_grouping"]), view.exact_entropy, unit
         )
-    subtitle = "Hollow markers fail their checks." + " Dashed: exact." * (view.exact_entropy is not None)
+    subtitle = "A hollow marker fails its checks." + " The dashed line is exact." * (view.exact_entropy is not None)
     return [
         plot_estimates(entries, view.exact_entropy, subtitle, unit, survey.interval),
         plot_drift(view.curves, view.exact_entropy, unit),

@@ -4,7 +4,7 @@ from collections import deque
 from typing import Any
 
 from entropy_core.progress import Progress
-from entropy_dashboard.cards import render_element
+from entropy_dashboard.cards.elements import escape_text
 
 _STABLE_SECONDS = 1.5
 """How long the predicted total time must stay within `_STABLE_RATIO` before the remaining time is displayed."""
@@ -52,7 +52,7 @@ class ProgressEstimate:
 
 
 def render_status(label: str, time_text: str, fraction: float) -> str:
-    labels = render_element("span", "el-phase", label) + render_element("span", "el-remaining", time_text)
+    labels = f'<span class="el-phase">{escape_text(label)}</span><span class="el-remaining">{time_text}</span>'
     return f'{labels}<span class="el-bar"><i style="width:{fraction:.0%}"></i></span>'
 
 

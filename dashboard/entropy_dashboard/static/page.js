@@ -28,7 +28,7 @@ function watchKernel(model) {
     // A stalled tunnel closes no socket. The kernel answers any message with its status.
     if (isRunning && !pingTime && Date.now() - lastReplyTime > PING_AFTER_MS) {
       pingTime = Date.now();
-      model.send({ kind: "ping" });
+      model.send({ event: "ping" });
     }
     return pingTime && Date.now() - pingTime > SILENCE_TIMEOUT_MS ? "The server is not responding." : "";
   };
@@ -47,8 +47,34 @@ function makeAccordionsFocusable(panel) {
   }
 }
 
+// Sorts by the column of `button`, largest first, and the other way on a second press. Blank cells stay last.
+function sortTable(button) {
+  const header = button.closest("th");
+  const body = header.closest("table").tBodies[0];
+  const sign = header.ariaSort === "descending" ? 1 : -1;
+  for (const other of header.parentElement.cells) other.ariaSort = null;
+  header.ariaSort = sign > 0 ? "ascending" : "descending";
+  const getKey = (row) => {
+    const cell = row.cells[header.cellIndex];
+    return cell.dataset.key === undefined ? cell.textContent : Number(cell.dataset.key.replace("inf", "Infinity"));
+  };
+  const compare = (a, b) => Number.isNaN(a) - Number.isNaN(b) || sign * ((a > b) - (a < b));
+  body.append(...[...body.rows].sort((a, b) => compare(getKey(a), getKey(b))));
+}
+
+// The kernel answers an action by replacing the card, which would drop the keyboard focus.
+function keepFocus(button) {
+  const card = button.closest(".widget-html-content");
+  const observer = new MutationObserver(() => {
+    observer.disconnect();
+    if (document.activeElement === document.body) card.querySelector(`[data-action="${button.dataset.action}"]`)?.focus();
+  });
+  observer.observe(card, { childList: true });
+}
+
 function render({ model, el }) {
   setXsrfCookie();
+  installHelp();
   const getPanel = () => el.closest(".el-panel");
   const describeFailure = watchKernel(model);
   const notice = Object.assign(document.createElement("div"), { className: "el-disconnected", role: "alert" });
@@ -62,10 +88,17 @@ function render({ model, el }) {
     failure ? panel.prepend(notice) : notice.remove();
   }, POLL_INTERVAL_MS);
 
-  const scrollToFooter = ({ target }) => {
-    if (target.matches(".el-more button") && getPanel()?.contains(target)) target.scrollIntoView({ behavior: "smooth" });
+  const handleClick = ({ target }) => {
+    const button = target.closest("button");
+    if (!button || !getPanel()?.contains(button)) return;
+    if (button.matches(".el-more *")) button.scrollIntoView({ behavior: "smooth" });
+    if (button.matches(".el-sort")) sortTable(button);
+    if (button.dataset.action) {
+      keepFocus(button);
+      model.send({ event: button.dataset.action });
+    }
   };
-  document.addEventListener("click", scrollToFooter);
+  document.addEventListener("click", handleClick);
   // The delay lets the accordion open and the message render.
   model.on("msg:custom", () =>
     setTimeout(() => {
@@ -73,10 +106,10 @@ function render({ model, el }) {
       message?.scrollIntoView({ block: "nearest" });
     }, 300),
   );
-  model.send({ kind: "ready" });
+  model.send({ event: "ready" });
   return () => {
     clearInterval(timer);
-    document.removeEventListener("click", scrollToFooter);
+    document.removeEventListener("click", handleClick);
   };
 }
 

@@ -3,6 +3,8 @@
 const CONFIG = { displayModeBar: false, showTips: false, typesetMath: false };
 const IMMEDIATE_TRANSITION = { mode: "immediate", transition: { duration: 0 }, frame: { duration: 0, redraw: false } };
 const EXPORT_SIZE = { width: 720, height: 450 };
+const CAPTION_LINE_LENGTH = 130;
+const LEGEND_HEIGHT = 32;
 const RETRY_INTERVAL_MS = 10000;
 
 // plotly.js is 5 MB, so the first plot on a page fetches it from the kernel, and the others reuse it.
@@ -35,14 +37,16 @@ function createSaveButtons(saveImage) {
   return bar;
 }
 
-// Returns the displayed figure with `text` as a footnote, escaped because plotly interprets markup and LaTeX.
-function addCaption({ data, layout }, text) {
+// Returns the figure of `spec` with `text` as a footnote, escaped because plotly interprets markup and LaTeX.
+function addCaption(spec, text) {
+  const { data, layout } = JSON.parse(spec);
+  const lines = text.match(new RegExp(`.{1,${CAPTION_LINE_LENGTH}}( |$)|.{${CAPTION_LINE_LENGTH}}`, "g")) ?? [];
   const footnote = {
-    text: text.replace(/[&<>$]/g, (character) => `&#${character.charCodeAt(0)};`),
-    ...{ x: 0, y: 0, xref: "paper", yref: "paper", xanchor: "left", yanchor: "top", showarrow: false },
+    text: lines.map((line) => line.replace(/[&<>$]/g, (character) => `&#${character.charCodeAt(0)};`)).join("<br>"),
+    ...{ x: 0, y: 0, xref: "paper", yref: "paper", xanchor: "left", yanchor: "top", align: "left", showarrow: false },
     ...{ xshift: 8 - layout.margin.l, yshift: -layout.margin.b, font: { size: 10 } },
   };
-  const margin = { ...layout.margin, b: layout.margin.b + 20 };
+  const margin = { ...layout.margin, b: layout.margin.b + 7 + 13 * lines.length };
   return { data, layout: { ...layout, margin, annotations: [...(layout.annotations ?? []), footnote] } };
 }
 
@@ -59,28 +63,32 @@ function render({ model, el }) {
   const plotlyPromise = loadPlotly(model);
   const saveImage = async (format) => {
     const options = { format, filename: model.get("name"), scale: format === "png" ? 3 : 1, ...EXPORT_SIZE };
-    (await plotlyPromise).downloadImage(addCaption(plot, model.get("caption")), options);
+    (await plotlyPromise).downloadImage(addCaption(model.get("spec"), model.get("caption")), options);
   };
-  const caption = Object.assign(document.createElement("div"), { className: "el-caption" });
-  const showCaption = () => {
-    const text = model.get("caption");
-    caption.replaceChildren(text && Object.assign(document.createElement("p"), { textContent: text, title: text }));
-  };
-  showCaption();
-  model.on("change:caption", showCaption);
-  el.append(plot, createSaveButtons(saveImage), caption);
+  const heading = Object.assign(document.createElement("div"), { className: "el-plot-heading" });
+  const showHeading = () => (heading.innerHTML = model.get("heading")); // escaped by the kernel
+  showHeading();
+  model.on("change:heading", showHeading);
+  // anywidget applies a widget's classes only once.
+  model.on("change:_dom_classes", () => el.classList.toggle("el-hidden", model.get("_dom_classes").includes("el-hidden")));
+  const frame = Object.assign(document.createElement("div"), { className: "el-plot-frame" });
+  frame.append(plot);
+  el.append(createSaveButtons(saveImage), heading, frame);
 
   let renderedKey = "";
   let renderedStyle = "";
   let queue = plotlyPromise;
   async function drawFigure() {
     const scale = Number(getComputedStyle(el).getPropertyValue("--plot-scale")) || 1;
-    const [width, height] = [el.clientWidth / scale, (el.clientHeight - caption.offsetHeight) / scale];
     const spec = model.get("spec");
+    const { data, layout } = JSON.parse(spec);
+    frame.style.minHeight = layout.height ? `${scale * (layout.height - layout.margin.t + LEGEND_HEIGHT)}px` : "";
+    const [width, height] = [frame.clientWidth / scale, frame.clientHeight / scale];
     const renderKey = `${width} ${height} ${spec}`;
     if (!width || !height || renderKey === renderedKey) return; // a hidden plot is drawn when it gets a size
     renderedKey = renderKey;
-    const { data, layout } = JSON.parse(spec);
+    // The heading replaces the title. plotly widens the top margin for a legend.
+    Object.assign(layout, { title: undefined, margin: { ...layout.margin, t: 10 } });
     const style = JSON.stringify([width, height, layout, data.map(({ x, y, ...rest }) => [rest, x?.length > 0])]);
     const Plotly = await plotlyPromise;
     if (style === renderedStyle && fitsAxes(data, plot.layout)) {
@@ -95,12 +103,12 @@ function render({ model, el }) {
   const redrawAndAcknowledge = () => queueRedraw().then(() => model.send({ kind: "drawn" }));
 
   const resizeObserver = new ResizeObserver(queueRedraw);
-  resizeObserver.observe(el);
+  resizeObserver.observe(frame);
   model.on("change:spec", redrawAndAcknowledge);
   redrawAndAcknowledge();
   return () => {
     resizeObserver.disconnect();
-    model.off("change:caption", showCaption);
+    model.off("change:heading", showHeading);
     model.off("change:spec", redrawAndAcknowledge);
     plotlyPromise.then((Plotly) => Plotly.purge(plot));
   };

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import entropy_core as core
 from entropy_core.comparison.baselines import create_baseline
 from entropy_core.comparison.running import ComparisonProgress, comparing
+from entropy_core.comparison.statistics import ComparisonRow
 from entropy_core.errors import require_integer, require_positive
 from entropy_core.estimators.grouping import auto_grouping
 from entropy_core.estimators.result import AutoGroupingEstimate
@@ -37,12 +38,17 @@ class ComparisonView(NamedTuple):
     snippet: CodeSnippet
     progress: ComparisonProgress
 
+    @property
+    def rows_at_size(self) -> list[ComparisonRow]:
+        """The rows at N = `size`, and that of the θ path."""
+        return [row for row in self.progress.rows if row.samples in (self.size, None)]
+
 
 def run_comparison_task(
     source: PolymerSpec | core.PottsModel | core.EnumeratedPotts, temperature: float, size: int, repeats: int, seed: int
 ) -> Working[None]:
     """Compare the estimators at sample sizes around `size`. A Potts model must be small enough to enumerate."""
-    require_integer("N", size, 16, int(MAX_SAMPLES / _SIZE_FACTORS[-1]))
+    require_integer("size", size, 16, int(MAX_SAMPLES / _SIZE_FACTORS[-1]))
     require_positive("temperature", temperature)
     require_integer("seed", seed, 0, 2**64 - 1)
     options: dict[str, Any] = {"temperatures": temperature, "groups": _GROUP_COUNTS, "repeats": repeats, "seed": seed}
@@ -65,7 +71,7 @@ def run_comparison_task(
     snippet = CodeSnippet(format_script(setup_code, f"result = {call_code}"))
     baseline = create_baseline(solved, options.get("energy", ""), temperature)
     sample = Sample.from_states(*(yield from baseline.draw_samples(size, seed)), independent=True)
-    title, group_selection = f"T = {temperature:g} · {title}", auto_grouping(sample, baseline.state_count)
+    title, group_selection = f"{title} · T = {temperature:g}", auto_grouping(sample, baseline.state_count)
     # The θ path is timed only once, so its kernel is compiled or loaded beforehand.
     for _ in core.theta_path(baseline.create_system(), _WARM_UP_SETTINGS) if baseline.create_system else ():
         yield Progress(Phase.PREPARING)

@@ -1,4 +1,4 @@
-"""The task of the family panel: fit a model to an alignment, estimate its entropy, and draw sequences from it."""
+"""The task of the family panel: bound the entropy, fit a model, estimate its entropy, and draw sequences from it."""
 
 import tempfile
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import Any, cast
 import entropy_core as core
 from entropy_core.errors import require_integer
 from entropy_core.progress import Phase, Progress, Working
-from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_command, format_script
+from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_command, format_script, to_cli_options
 
 GENERATED_SIZES = (5000, 20_000, 500, 100)
 MODEL_FILE_NAME, SAMPLES_FILE_NAME = "params.dat.gz", "samples.fasta"
@@ -21,20 +21,27 @@ class FamilyRequest:
     """What `fit_model` accepts, or None to generate an alignment."""
     label: str
     generated_size: int
+    is_bound_only: bool
     target: float | None
     sample_count: int
     options: dict[str, Any]
-    """Further keywords of `fit_model` that differ from their defaults."""
+    """Further keywords of `fit_model` and `estimate_family_bound` that differ from their defaults."""
+    weights_label: str = ""
 
     def __post_init__(self) -> None:
-        require_integer("Samples", self.sample_count, 0, _MAX_SAMPLE_COUNT)
+        require_integer("sample_count", self.sample_count, 0, _MAX_SAMPLE_COUNT)
+
+    @property
+    def snippet(self) -> CodeSnippet:
+        options = self.options | ({"weights": self.weights_label} if self.weights_label else {})
+        return CodeSnippet(_format_python(self, options), _format_shell(self, options))
 
 
 @dataclass(frozen=True, eq=False)
 class FamilyView:
     request: FamilyRequest
-    snippet: CodeSnippet
     exact_entropy: float | None = None
+    bound: "core.FamilyBound | None" = None
     snapshot: "core.FitSnapshot | None" = None
     entropy: "core.FamilyEntropyResult | None" = None
     model_file: bytes | None = None
@@ -46,13 +53,17 @@ class FamilyView:
 
 
 def run_family_task(request: FamilyRequest) -> Working[None]:
-    view, source = FamilyView(request, _build_snippet(request)), request.source
+    view, source = FamilyView(request), request.source
     yield Progress(Phase.READING, result=view)
     if source is None:
         source, solved = core.generate_family(request.generated_size)
         view = replace(view, exact_entropy=solved.entropy())
+    if request.is_bound_only:
+        for step in core.iterate_family_bound(source, **request.options):
+            yield step.convert(Progress, result=replace(view, bound=step.result))
+        return
     for snapshot in core.iterate_fit(source, target=request.target, **request.options):
-        view = replace(view, snapshot=replace(snapshot, state=None))  # the state holds two large models
+        view = replace(view, bound=snapshot.bound, snapshot=replace(snapshot, state=None))  # it holds two large models
         yield snapshot.convert(Progress, result=view)
     fit = cast("core.FitResult", view.fit)
     yield Progress(Phase.COMPRESSING, result=view)
@@ -70,32 +81,30 @@ def run_family_task(request: FamilyRequest) -> Working[None]:
             yield progress.convert(Progress, stage=Phase.DRAWING, result=view)
 
 
-def _build_snippet(request: FamilyRequest) -> CodeSnippet:
-    is_file, seed = isinstance(request.source, Path), request.options.get("seed")
-    sample_call = format_call(
-        "ec.draw_sequences", "fit.model", str(request.sample_count), "alignment=fit.alignment", seed=seed
-    )
-    source_code = repr(request.label) if is_file else "alignment"
-    python = format_script(
-        f"alignment, solved = ec.generate_family({request.generated_size})" if request.source is None else "",
-        f"fit = {format_call('ec.fit_model', source_code, target=request.target, **request.options)}",
+def _format_python(request: FamilyRequest, options: dict[str, Any]) -> str:
+    seed, source_code = options.get("seed"), repr(request.label) if isinstance(request.source, Path) else "alignment"
+    setup_code = f"alignment, solved = ec.generate_family({request.generated_size})" * (request.source is None)
+    if request.is_bound_only:
+        return format_script(setup_code, f"result = {format_call('ec.estimate_family_bound', source_code, **options)}")
+    sample_arguments = "fit.model", str(request.sample_count), "alignment=fit.alignment"
+    return format_script(
+        setup_code,
+        f"fit = {format_call('ec.fit_model', source_code, target=request.target, **options)}",
         f"result = {format_call('ec.estimate_family_entropy', 'fit', seed=seed)}",
-        f"samples = {sample_call}" if request.sample_count else "",
+        f"samples = {format_call('ec.draw_sequences', *sample_arguments, seed=seed)}" * bool(request.sample_count),
     )
-    if not is_file:
-        return CodeSnippet(python)
-    fit_options = {f"--{name}": value for name, value in request.options.items() if name != "reweighting"}
-    fit_options = {
-        "-d": request.label,
-        "-o": "results",
-        **fit_options,
-        "--no_reweighting": "reweighting" in request.options,
-    }
-    files = {"-p": f"results/{MODEL_FILE_NAME}", "-d": request.label, "--seed": seed}
-    commands = [format_command("entropy", options=fit_options)]
+
+
+def _format_shell(request: FamilyRequest, options: dict[str, Any]) -> str:
+    if not isinstance(request.source, Path):
+        return ""
+    flags = to_cli_options({name: value for name, value in options.items() if name != "reweighting"})
+    fit_options = {"-d": request.label, "-o": "results", **flags, "--no_reweighting": "reweighting" in options}
+    files = {"-p": f"results/{MODEL_FILE_NAME}", "-d": request.label, "--seed": options.get("seed")}
+    commands = [format_command("entropy", options=fit_options | {"--bound_only": request.is_bound_only})]
     if request.target:
         fit_command = format_command("fit", options=fit_options | {"--target": request.target})
         commands = [fit_command, format_command("entropy", options=files | {"-o": "results"})]
     if request.sample_count:
         commands.append(format_command("sample", options=files | {"-n": request.sample_count, "-o": SAMPLES_FILE_NAME}))
-    return CodeSnippet(python, "\n".join(commands))
+    return "\n".join(commands)

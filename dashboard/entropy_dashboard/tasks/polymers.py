@@ -68,6 +68,8 @@ class PolymerSpec:
 
     def __str__(self) -> str:
         reference = f", reference {self.polymer.reference}" if self.polymer.reference else ""
+        if self.polymer.sequence and self.energy != "hp" and not reference:
+            reference = f", reference fold of {self.polymer.sequence}"
         return f"{str(self.polymer).capitalize()}, {self.polymer.describe_energy(self.energy)}{reference}"
 
     def format_python(self) -> str:
@@ -101,6 +103,10 @@ class PolymerView(NamedTuple):
     seed: int
     samples: list[tuple[Fold, int]]
     snippet: CodeSnippet
+
+    @property
+    def is_reference_searched(self) -> bool:
+        return getattr(self.solution, "reference_source", "") == "search"
 
     @property
     def reference_energy(self) -> int:

@@ -1,6 +1,6 @@
 """The inputs of an integration run: a solved model, a user's model, or a polymer. Only `prepare_run` imports numba."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 
 import entropy_core as core
 from entropy_core.errors import attribute_errors
+from entropy_core.formatting import join_text
 from entropy_core.inference.exact_path import ExactPath
 from entropy_core.potts.options import EXAMPLES
 from entropy_core.progress import Phase, Progress, Working
@@ -36,17 +37,28 @@ class PreparedProblem(NamedTuple):
     create_frame_factory: Callable[[float], FrameFactory]
     """Takes the temperature."""
     solution: ExactSolution | None = None
+    site_count: int = 0
+    inputs: dict[str, Any] | None = None
+    """The `model`, `target` and known sequences of a Potts model, as keywords of the library's functions."""
+    has_unconverged_fit: bool = False
 
 
 def _prepare_potts_problem(
-    start_run: Callable[..., Iterator[Snapshot]],
-    description: str,
-    model: "core.PottsModel",
-    target: np.ndarray | None,
-    solution: ExactSolution | None = None,
+    inputs: dict[str, Any], target: np.ndarray | None, notes: Iterable[str] = (), solution: ExactSolution | None = None
 ) -> PreparedProblem:
-    key = model.fingerprint, None if target is None else tuple(target.tolist())
-    return PreparedProblem(start_run, description, key, lambda _: partial(create_sequence_frame, target), solution)
+    model = inputs["model"]
+    return PreparedProblem(
+        start_run=partial(core.entropy_run, **inputs),
+        description=join_text(
+            " ", [f"The model has {model.length:,} sites with the letters {model.alphabet}.", *notes]
+        ),
+        key=(model.fingerprint, None if target is None else tuple(target.tolist())),
+        create_frame_factory=lambda _: partial(create_sequence_frame, target),
+        solution=solution,
+        site_count=model.length,
+        inputs=inputs,
+        has_unconverged_fit=model.metadata.is_fit_converged is False,
+    )
 
 
 def _format_keywords(**values: Any) -> list[str]:
@@ -73,14 +85,18 @@ class SolvedProblem:
     def title(self) -> str:
         return EXAMPLES.get(self.source) or self.source.model.name
 
+    @property
+    def solved(self) -> "SolvedPotts":
+        return _load_example(self.source) if self.source in EXAMPLES else self.source
+
     def prepare_run(self) -> Working[PreparedProblem]:
         yield Progress(Phase.BUILDING_MODEL)
-        solved = _load_example(self.source) if self.source in EXAMPLES else self.source
-        start_run = partial(core.entropy_run, solved.model, solved.target)
+        solved = self.solved
         solution = ExactSolution(partial(_compute_exact_entropy, solved), solved.exact_path)
-        return _prepare_potts_problem(start_run, "", solved.model, np.asarray(solved.target), solution)
+        inputs = {"model": solved.model, "target": solved.target}
+        return _prepare_potts_problem(inputs, np.asarray(solved.target), solution=solution)
 
-    def format_tuning_source(self, temperature: float, device: str) -> tuple[str, list[str]]:
+    def format_source(self, temperature: float, device: str) -> tuple[str, list[str]]:
         """Return the setup code and the leading arguments of a call of `tune`."""
         setup_code = f"solved = ec.example({self.source!r})" if self.source in EXAMPLES else ""
         return setup_code, ["solved", *_format_keywords(temperature=temperature, device=device)]
@@ -115,10 +131,14 @@ class UserProblem:
     pasted_target: str = ""
     labels: dict[str, str] = field(default_factory=dict)
     """The name of each file in a code snippet, by role."""
+    name: str = ""
+    """Replaces the model's own name."""
+    target_label: str = "From Python"
+    """Says where `target` came from, if it was given as an object."""
 
     @property
     def title(self) -> str:
-        return self.labels.get("model") or str(getattr(self.model, "name", self.model))
+        return self.name or self.labels.get("model") or str(getattr(self.model, "name", self.model))
 
     def prepare_run(self) -> Working[PreparedProblem]:
         yield Progress(Phase.READING)
@@ -134,32 +154,34 @@ class UserProblem:
         with attribute_errors("pasted_target"):
             target = parse_target(self.pasted_target, model) if self.pasted_target else self.target
         inputs = load_inputs(model, target, self.alignment, self.chains)
-        sentences = [f"{inputs.model.length:,} sites with the letters {inputs.model.alphabet}."]
-        sentences += [
-            *inputs.notes,
-            *(f"{len(sequences):,} {name} sequences." for name, sequences in inputs.initial_states.items()),
-        ]
+        notes = [*inputs.notes]
+        notes += [f"There are {len(rows):,} {name} sequences." for name, rows in inputs.initial_states.items()]
         if not inputs.target:
-            sentences.append("Without a target, only annealing applies.")
-        start_run = partial(core.entropy_run, inputs.model, inputs.target, **inputs.sequence_arguments)
-        target_states = inputs.target.states if inputs.target else None
-        return _prepare_potts_problem(start_run, " ".join(sentences), inputs.model, target_states)
+            notes.append("It has no target, so only annealing applies.")
+        keywords = {"model": inputs.model, "target": inputs.target, **inputs.sequence_arguments}
+        return _prepare_potts_problem(keywords, inputs.target.states if inputs.target else None, notes)
 
-    def format_tuning_source(self, temperature: float, device: str) -> tuple[str, list[str]]:
+    def format_source(self, temperature: float, device: str) -> tuple[str, list[str]]:
         options = _format_keywords(temperature=temperature, device=device)
         if not (names := self.labels):
-            roles = [role for role in ("target", "alignment", "chains") if getattr(self, role) is not None]
-            return "", ["model", *(f"{role}={role}" for role in roles), *options]
+            return "", ["model", *self._format_object_arguments(), *options]
         sources = {role: names.get(role) for role in ("alignment", "chains")}
         target = self.pasted_target or names.get("target")
         setup_code = f"model = {format_call('ec.read_model', repr(names['model']), alphabet=self.alphabet)}"
         return setup_code, ["model", *_format_keywords(target=target, **sources), *options]
 
+    def _format_object_arguments(self) -> list[str]:
+        """Name a variable for each input that was given as an object."""
+        values = {"target": self.pasted_target or self.target, "alignment": self.alignment, "chains": self.chains}
+        return [
+            f"{role}={getattr(value, 'name', value)!r}" if isinstance(value, str | Path) else f"{role}={role}"
+            for role, value in values.items()
+            if value is not None
+        ]
+
     def build_snippet(self, options: dict[str, Any]) -> CodeSnippet:
         if not (names := self.labels):
-            arguments = [
-                f"{name}={name}" for name in ("target", "alignment", "chains") if getattr(self, name) is not None
-            ]
+            arguments = self._format_object_arguments()
             return CodeSnippet(format_script(f"result = {format_call('ec.entropy', 'model', *arguments, **options)}"))
         target, options = self.pasted_target or names.get("target"), {"alphabet": self.alphabet, **options}
         alignment_names = {"alignment": names.get("alignment"), "chains": names.get("chains")}
@@ -197,11 +219,12 @@ class PolymerProblem:
             lambda temperature: ensemble.thermodynamics(energy, temperature).entropy,
             lambda thetas, temperature: ensemble.exact_path(energy, temperature, thetas),
         )
-        description = f"{ensemble.count:,} folds. The target is the reference fold."
+        description = f"The polymer has {ensemble.count:,} folds, and the target is the reference fold."
         create_frame_factory = partial(create_polymer_frame_factory, ensemble, energy, sampler=self.sampler)
-        return PreparedProblem(start_run, description, self.spec, create_frame_factory, solution)
+        site_count = self.spec.polymer.word_length
+        return PreparedProblem(start_run, description, self.spec, create_frame_factory, solution, site_count)
 
-    def format_tuning_source(self, temperature: float, device: str) -> tuple[str, list[str]]:
+    def format_source(self, temperature: float, device: str) -> tuple[str, list[str]]:
         arguments = f"{self.spec.energy!r}, {temperature!r}"
         system_code = f"ensemble.system({arguments}, {self.sampler!r})"
         return self.spec.format_python(), [system_code, f"exact_entropy=ensemble.thermodynamics({arguments}).entropy"]

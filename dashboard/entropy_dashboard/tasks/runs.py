@@ -17,6 +17,8 @@ from entropy_core.sampling.progress import Snapshot
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import THETA_PATH_SETTINGS, Settings
 from entropy_core.units import PER_NAT
+from entropy_dashboard.file_access import UploadedFile
+from entropy_dashboard.glossary import CONTROLS
 from entropy_dashboard.tasks.chain_frames import ChainFrames
 from entropy_dashboard.tasks.problems import PolymerProblem, PreparedProblem, Problem
 from entropy_dashboard.tasks.snippets import CodeSnippet
@@ -36,6 +38,9 @@ class RunRequest:
     device: str = "auto"
     form_state: Mapping[str, Any] = field(default_factory=dict)
     """The value of each control by name, from which the form can be restored."""
+    uploads: tuple[UploadedFile, ...] = ()
+    """Referring to them keeps their files on disk."""
+    preset: str = ""
 
     def __post_init__(self) -> None:
         require_positive("temperature", self.temperature)
@@ -51,15 +56,15 @@ class RunRequest:
         }
         return self.problem.build_snippet(options)
 
-    def describe_settings(self, omitted_name: str = "", method: str | None = None, unit: str = "nats") -> str:
+    def describe_settings(self, omitted_name: str = "", unit: str = "nats") -> str:
         """Name the model, the temperature, the method and the settings that affect the result."""
-        method, values = method or self.method, asdict(self.settings)
+        method, values = self.method, asdict(self.settings)
         names = [] if method == "anneal" else [name for name in THETA_PATH_SETTINGS if values[name] is not None]
-        settings = [f"{name} {values[name]:g}" for name in names if name != omitted_name]
+        settings = [f"{CONTROLS[name].label}: {values[name]:g}" for name in names if name != omitted_name]
         if len(names) < len(THETA_PATH_SETTINGS):
-            settings.append(f"tolerance {self.settings.tolerance * PER_NAT[unit]:.3g} {unit}")
-        problem = [f"T = {self.temperature:g}", shorten_title(self.problem.title)]
-        return " · ".join([*problem, *settings, METHOD_LABELS[method], f"seed {self.settings.seed}"])
+            settings.append(f"Tolerance: {self.settings.tolerance * PER_NAT[unit]:.3g} {unit}")
+        problem = [shorten_title(self.problem.title), f"T = {self.temperature:g}", METHOD_LABELS[method]]
+        return " · ".join([*problem, *settings, f"Seed: {self.settings.seed}"])
 
     def to_cross_check(self) -> "RunRequest":
         """Return the request for annealing on the same problem, with the next seed."""
@@ -90,6 +95,8 @@ class Run:
     exact_identity: np.ndarray | None = None
     """The exact ⟨I⟩ on the grid of `snapshot.path`."""
     frames: ChainFrames = field(default_factory=ChainFrames)
+    site_count: int = 0
+    has_unconverged_fit: bool = False
 
     @property
     def short_title(self) -> str:
@@ -98,6 +105,13 @@ class Run:
     @property
     def result(self) -> EntropyResult | None:
         return self.snapshot.result
+
+    @property
+    def is_theta_run(self) -> bool:
+        """Whether the θ path's curves are displayed. They remain while annealing follows them in the same run."""
+        if self.result:
+            return self.result.method == "theta"
+        return self.snapshot.method == "theta" or bool(self.snapshot.path)
 
     @property
     def primary_run(self) -> "Run":
@@ -142,6 +156,7 @@ def run_preview_task(run: Run) -> Working[tuple[PreparedProblem, Run]]:
     prepared = yield from run.request.problem.prepare_run()
     exact_entropy = prepared.solution and prepared.solution.compute_entropy(run.temperature)
     run = replace(run, description=prepared.description, exact_entropy=exact_entropy, problem_key=prepared.key)
+    run = replace(run, site_count=prepared.site_count, has_unconverged_fit=prepared.has_unconverged_fit)
     run = _attach_exact_path(run, prepared, run.settings.theta_max)
     yield Progress(result=run)
     return prepared, run
@@ -169,12 +184,15 @@ def load_result_task(path: Path, number: int) -> Working[None]:
         Phase.DONE,
         result=result,
         method=result.method,
+        elapsed=result.seconds,
         search=result.search,
+        reduced_energy=result.reduced_energy,
         path=result.path,
         estimates=result.estimates,
     )
     title = f"{result.inputs.get('model', 'Result')}, from {path.name}"
-    yield Progress(Phase.DONE, result=Run(title, result.temperature, result.settings, snapshot, number=number))
+    run = Run(title, result.temperature, result.settings, snapshot, number=number, site_count=result.sites)
+    yield Progress(Phase.DONE, result=run)
 
 
 def _attach_exact_path(run: Run, prepared: PreparedProblem, theta_max: float) -> Run:

@@ -74,10 +74,11 @@ def run_angles_task(request: SampleRequest) -> Working[None]:
         shell_options = {"--angles": request.layout, "--energy-column": options["energy"]}
         shell_command = format_command("estimate", title, *flags, options=shell_options)
     if not isinstance(source, AngleFrames):
-        raise InputError("Under “Samples”, select or upload a table of torsion angles, with a row for each frame.")
+        raise InputError("Choose or upload a table of torsion angles, with a row for each frame.", "sample")
     yield Progress(Phase.ESTIMATING, completed_fraction=0.5)
     result = estimate_angle_entropy(source)
-    caption = f"{title} · {len(result.angles)} angles · {result.frames:,} frames"
+    angle_unit = f" in {request.layout}" * (request.layout in HALF_TURNS)
+    caption = f"{title} · {len(result.angles)} angles{angle_unit} · {result.frames:,} frames"
     snippet = CodeSnippet(format_script(*python_lines, "result = ec.estimate_angle_entropy(frames)"), shell_command)
     yield Progress(Phase.DONE, result=AngleView(title, caption, result, snippet))
 

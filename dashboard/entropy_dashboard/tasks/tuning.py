@@ -20,7 +20,7 @@ class TuningView(NamedTuple):
     @property
     def snippet(self) -> CodeSnippet:
         request, tuning = self.request, self.tuning
-        setup_code, arguments = request.problem.format_tuning_source(request.temperature, request.device)
+        setup_code, arguments = request.problem.format_source(request.temperature, request.device)
         changed = {name: value for name, value in asdict(request.settings).items() if value != getattr(Settings, name)}
         arguments += [f"setting={tuning.setting!r}", f"values={list(tuning.values)}", f"repeats={tuning.repeats}"]
         call_code = format_call("ec.tune", *arguments, f"settings={format_call('ec.Settings', **changed)}")

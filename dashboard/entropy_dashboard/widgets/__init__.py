@@ -1,1 +1,1 @@
-"""Generic widgets, with no knowledge of entropy."""
+"""Generic widgets, which know no model and no method."""

@@ -1,4 +1,4 @@
-"""Factories for labelled ipywidgets controls, and for the containers that page.css lays out."""
+"""Factories for the controls of the glossary, and for the containers that page.css lays out."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import ipywidgets as widgets
 
-from entropy_core.errors import create_parameter_error
-from entropy_core.io.files import format_excerpt
+from entropy_dashboard.glossary import CONTROLS
+from entropy_dashboard.widgets.numbers import NumberInput
 
 WidgetT = TypeVar("WidgetT", bound=widgets.DOMWidget)
 
@@ -17,6 +17,10 @@ def add_classes(widget: WidgetT, classes: str) -> WidgetT:
     for name in classes.split():
         widget.add_class(name)
     return widget
+
+
+def set_class(widget: widgets.DOMWidget, name: str, is_present: bool) -> None:
+    (widget.add_class if is_present else widget.remove_class)(name)
 
 
 def has_class(widget: widgets.DOMWidget, name: str) -> bool:
@@ -36,56 +40,42 @@ def create_accordion(title: str, *children: widgets.Widget) -> widgets.Accordion
 
 
 def set_visible(widget: widgets.DOMWidget, visible: bool) -> None:
-    (widget.remove_class if visible else widget.add_class)("el-hidden")
+    set_class(widget, "el-hidden", not visible)
 
 
-def create_control(
-    widget_class: type[WidgetT], name: str, help_text: str, classes: str = "", **options: Any
-) -> WidgetT:
-    description = f"<b>{escape(name)}</b><i>{escape(help_text)}</i>"
-    return add_classes(
-        widget_class(description=description, description_allow_html=True, tooltip=help_text, **options),
-        f"el-control {classes}",
-    )
+def create_control(widget_class: type[WidgetT], key: str, classes: str = "", **options: Any) -> WidgetT:
+    """Create the control that the glossary describes under `key`.
+
+    Its `label_text` and `parameters` let messages name it, and errors appear below it.
+    """
+    entry = CONTROLS[key]
+    keyword = f" <code>{key}</code>" * entry.keyword
+    # ipywidgets removes all classes and most tags here, so page.css and help.js select these parts by position.
+    name = f"<span><b>{escape(entry.label)}</b>{keyword}</span>"
+    description = f"{name}<i>{escape(entry.hint)}</i><span>{escape(entry.text)}</span>"
+    control = widget_class(description=description, description_allow_html=True, **options)
+    control.label_text, control.parameters = entry.label, tuple(entry.parameters or [key])
+    return add_classes(control, f"el-control {classes}")
 
 
-def bind_parameters(controls: Mapping[str, widgets.Widget]) -> None:
-    """Declare the control that sets each keyword, so that messages name its label and errors appear below it."""
-    for parameter, control in controls.items():
-        control.parameters = (*get_parameters(control), parameter)
+def set_hint(control: widgets.ValueWidget, hint: str) -> None:
+    control.description = re.sub("<i>.*</i>", lambda _: f"<i>{escape(hint)}</i>", control.description)
 
 
-def get_parameters(control: widgets.Widget) -> tuple[str, ...]:
-    return getattr(control, "parameters", ())
+def create_dropdown(key: str, labels: Mapping[Any, str], classes: str = "") -> widgets.Dropdown:
+    return create_control(widgets.Dropdown, key, classes, options=[(label, value) for value, label in labels.items()])
 
 
-def set_help_text(control: widgets.ValueWidget, help_text: str) -> None:
-    control.description = re.sub("<i>.*</i>", lambda _: f"<i>{escape(help_text)}</i>", control.description)
+def create_number_input(key: str, value: float | None, value_type: type, placeholder: str = "") -> NumberInput:
+    """Create an input for an int or a float. With a `placeholder`, it may be left empty."""
+    options = {"placeholder": placeholder} if placeholder else {}
+    control = create_control(NumberInput, key, "el-number", value_type=value_type, **options)
+    control.value = value
+    return control
 
 
-def create_dropdown(name: str, help_text: str, labels: Mapping[Any, str], classes: str = "") -> widgets.Dropdown:
-    options = [(label, value) for value, label in labels.items()]
-    return create_control(widgets.Dropdown, name, help_text, classes, options=options)
-
-
-def create_number_input(name: str, help_text: str, value: float, value_type: type) -> widgets.ValueWidget:
-    """Create an unbounded input: a bound would silently clamp a value that the core rejects with a message."""
-    return create_control(widgets.IntText if value_type is int else widgets.FloatText, name, help_text, value=value)
-
-
-def create_text_input(name: str, help_text: str, placeholder: str) -> widgets.Text:
-    return create_control(widgets.Text, name, help_text, placeholder=placeholder, continuous_update=False)
-
-
-def parse_optional_number(name: str, field: widgets.Text, value_type: type[int] | type[float]) -> Any:
-    """Parse `field` as `value_type`. Return None if it is empty or equals its placeholder."""
-    if not (text := field.value.strip()) or text == field.placeholder:
-        return None
-    try:
-        return value_type(text)
-    except ValueError:
-        expected = "an integer" if value_type is int else "a number"
-        raise create_parameter_error(name, f"must be {expected}, or left empty, not {format_excerpt(text)}.") from None
+def create_text_input(key: str, placeholder: str, classes: str = "") -> widgets.Text:
+    return create_control(widgets.Text, key, classes, placeholder=placeholder, continuous_update=False)
 
 
 def observe_values(controls: Iterable[widgets.Widget], callback: Callable[[], object]) -> None:

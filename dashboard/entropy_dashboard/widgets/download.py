@@ -6,6 +6,7 @@ from typing import Any
 import anywidget
 import traitlets
 
+from entropy_core.io.guard import FAILED_RUN_TAG
 from entropy_dashboard.widgets.assets import read_asset
 
 
@@ -18,8 +19,12 @@ class DownloadButton(anywidget.AnyWidget):
 
     def __init__(self, name: str, get_contents: Callable[[], str | bytes | None]) -> None:
         super().__init__(name=name)
-        self._get_contents = get_contents
+        self._get_contents, self._usual_name = get_contents, name
         self.on_msg(self._on_message)
+
+    def mark_as_failed(self, has_failed: bool) -> None:
+        """Put the command line's tag for a run that has not converged into the name, or remove it."""
+        self.name = self._usual_name.replace(".", f".{FAILED_RUN_TAG}.", int(has_failed))
 
     def _on_message(self, _: Any, message: dict[str, Any], __: Any) -> None:
         if (contents := self._get_contents()) is not None:

@@ -1,5 +1,6 @@
 """A plotly figure that can be redrawn several times a second."""
 
+import html
 from importlib.resources import files
 from typing import Any
 
@@ -8,6 +9,7 @@ import traitlets
 
 from entropy_core.plotting.serialization import serialize_figure
 from entropy_core.plotting.style import Figure
+from entropy_dashboard.cards.elements import render_heading, render_paragraph
 from entropy_dashboard.widgets.assets import read_asset
 
 
@@ -18,11 +20,13 @@ class PlotWidget(anywidget.AnyWidget):
     name = traitlets.Unicode().tag(sync=True)
     """The file name of an exported image."""
     caption = traitlets.Unicode().tag(sync=True)
-    """Plain text that names the displayed run, below the figure and in an exported image."""
+    """Plain text that names the displayed run in an exported image."""
+    heading = traitlets.Unicode().tag(sync=True)
+    """The title and subtitle as markup. They are displayed outside the figure, where they can wrap."""
     spec = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, name: str, figure: Figure) -> None:
-        super().__init__(name=name, spec=serialize_figure(figure))
+        super().__init__(name=name, spec=serialize_figure(figure), heading=_render_heading(figure))
         self.figure = figure
         self._is_render_pending = False
         self.add_class("el-plot-box")
@@ -32,7 +36,8 @@ class PlotWidget(anywidget.AnyWidget):
         self.figure = figure
         if not self._is_render_pending and (spec := serialize_figure(figure)) != self.spec:
             self._is_render_pending = True
-            self.spec = spec
+            with self.hold_sync():
+                self.spec, self.heading = spec, _render_heading(figure)
 
     def _on_message(self, _: Any, message: dict[str, Any], __: Any) -> None:
         if message["kind"] == "library":
@@ -40,3 +45,8 @@ class PlotWidget(anywidget.AnyWidget):
         else:
             self._is_render_pending = False
             self.set_figure(self.figure)
+
+
+def _render_heading(figure: Figure) -> str:
+    title, subtitle = (html.unescape(figure["layout"]["meta"][name]) for name in ("title", "subtitle"))
+    return render_heading(title) + render_paragraph(subtitle, "el-subtitle")

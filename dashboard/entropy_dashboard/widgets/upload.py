@@ -8,14 +8,13 @@ import traitlets
 from IPython.core.getipython import get_ipython
 
 from entropy_core.errors import InputError
-from entropy_dashboard.file_access import UploadedFile
+from entropy_dashboard.file_access import UploadedFile, delete_uploads
 from entropy_dashboard.widgets.assets import read_asset
 
 
-def _delete_at_shutdown(file: UploadedFile) -> None:
-    """Delete `file` when the kernel is asked to exit. A busy kernel is terminated before its exit handlers run."""
-    if shell := get_ipython():
-        shell.observe(lambda _: file.delete_file(), "exit_now")
+def _delete_uploads_on_exit(_: Any) -> None:
+    """A busy kernel is terminated before its exit handlers run, so this observes the request to exit."""
+    delete_uploads()
 
 
 class UploadButton(anywidget.AnyWidget):
@@ -46,7 +45,8 @@ class UploadButton(anywidget.AnyWidget):
             if not (self.multiple and message.get("index")):
                 self._cancel_upload()
             self.pending_file = UploadedFile(str(message["name"]), int(message["size"]), self.pending_file)
-            _delete_at_shutdown(self.pending_file)
+            if shell := get_ipython():
+                shell.observe(_delete_uploads_on_exit, "exit_now")
             self._is_last_file = message.get("isLast", True)
         elif message["kind"] == "cancel":
             self._cancel_upload()

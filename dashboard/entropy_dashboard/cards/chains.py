@@ -3,7 +3,7 @@
 import numpy as np
 
 from entropy_core.plotting.style import GRID_COLOR, METHOD_COLORS
-from entropy_dashboard.cards import render_element, render_heading
+from entropy_dashboard.cards.elements import render_heading, render_note, render_paragraph
 from entropy_dashboard.tasks.chain_frames import ChainFrame, ChainFrames
 
 _MAX_SITE_COUNT = 200
@@ -14,30 +14,29 @@ _PROJECTION = np.array([[0.92, 0.17], [-0.40, 0.39], [0.0, -0.90]])
 def render_chain_card(frames: ChainFrames, is_live: bool) -> str:
     """Render the latest frame while `is_live`, and afterwards both ends of the θ path."""
     if not (latest := frames.latest):
-        return render_heading("Chains") + render_element("p", "el-empty", "They appear once the run starts.")
+        return render_heading("Chains") + render_note("They appear here once the run starts.")
     displayed = [latest]
     if not is_live and frames.lowest and frames.highest and frames.lowest is not frames.highest:
         displayed = [frames.lowest, frames.highest]
     site_count = latest.matches.shape[1]
     columns = "site" if latest.fold is None else "move"
-    subtitle = f"Rows are chains. Filled: the {columns} matches the {latest.reference_name}."
+    subtitle = f"Each row is one chain, coloured where a {columns} matches the {latest.reference_name}."
     if site_count > _MAX_SITE_COUNT:
-        subtitle += f" First {_MAX_SITE_COUNT} of {site_count:,} sites."
+        subtitle += f" These are the first {_MAX_SITE_COUNT} of {site_count:,} sites."
     if latest.fold is not None:
-        subtitle += " Grey fold: the target."
-    return (
-        render_heading("Chains") + render_element("p", "el-subtitle", subtitle) + "".join(map(_render_frame, displayed))
-    )
+        subtitle += " The grey fold is the target."
+    frames_markup = f'<div class="el-chain-frames">{"".join(map(_render_frame, displayed))}</div>'
+    return render_heading("Chains") + render_paragraph(subtitle, "el-subtitle") + frames_markup
 
 
 def _render_frame(frame: ChainFrame) -> str:
     color = METHOD_COLORS["theta" if frame.is_on_theta_path else "anneal"]
     prefix = f"θ = {frame.theta:.3g}: " if frame.is_on_theta_path else ""
-    label = render_element("p", "el-verdict", f"{prefix}{frame.matches.mean():.0%} match")
+    label = render_paragraph(f"{prefix}{frame.matches.mean():.0%} match")
     images = _render_raster(frame.matches[:, :_MAX_SITE_COUNT], color)
     if frame.fold is not None and frame.target_fold is not None:
         images += _render_fold(frame.fold, frame.target_fold, color)
-    return f'{label}<div class="el-chain-frame">{images}</div>'
+    return f'<div>{label}<div class="el-chain-frame">{images}</div></div>'
 
 
 def _render_raster(matches: np.ndarray, color: str) -> str:

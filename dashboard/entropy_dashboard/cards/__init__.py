@@ -1,0 +1,1 @@
+"""Results as HTML. These modules create no widgets."""

@@ -1,0 +1,1 @@
+"""Groups of controls that several panels share, and their conversion to requests."""
