@@ -8,29 +8,40 @@ import click
 from entropy_core.cli.outputs import reserve_output
 from entropy_core.potts.options import EXAMPLES
 
+_FAMILY = "family"
+
 
 @click.command()
-@click.argument("name", type=click.Choice(list(EXAMPLES)), default="chain")
+@click.argument("name", type=click.Choice([*EXAMPLES, _FAMILY]), default="chain")
 @click.option(
     "-o",
     "--output",
     metavar="DIRECTORY",
     default=".",
-    help="Output directory for NAME.params.dat and NAME.target.fasta.",
+    help="Output directory for NAME.params.dat and NAME.target.fasta, or for family.fasta.",
 )
 def example(name: str, output: str) -> None:
-    """Write a built-in model and its target, and print its exact entropy."""
+    """Write a built-in model and its target, or the alignment of a generated family, and print the exact entropy."""
+    from entropy_core.families.generated import generate_family
+    from entropy_core.io.alignments.writing import format_fasta
     from entropy_core.io.guard import OutputFiles
     from entropy_core.io.models.formats import write_model_content
     from entropy_core.potts import examples
 
     def write_contents(files: dict[Path, BinaryIO]) -> None:
-        model_file, target_file = files.values()
-        write_model_content(solvable_model.model, model_file, ".dat")
-        target_file.write(f">target\n{solvable_model.model.decode(solvable_model.target)}\n".encode())
+        *model_files, sequence_file = files.values()
+        for model_file in model_files:
+            write_model_content(solved.model, model_file, ".dat")
+        sequence_file.write(format_fasta(headers, rows, solved.model.alphabet))
 
-    paths = Path(output, f"{name}.params.dat"), Path(output, f"{name}.target.fasta")
-    guard = reserve_output(OutputFiles("an example", dict.fromkeys(paths, lambda _: False)))
-    solvable_model = examples.example(name)
-    model_path, target_path = guard.write(write_contents)
-    click.echo(f"Wrote {model_path} and {target_path}\nExact entropy: {solvable_model.entropy():.4f} nats")
+    suffixes = ["fasta"] if name == _FAMILY else ["params.dat", "target.fasta"]
+    matchers = dict.fromkeys((Path(output, f"{name}.{suffix}") for suffix in suffixes), lambda _: False)
+    guard = reserve_output(OutputFiles("an example", matchers))
+    if name == _FAMILY:
+        alignment, solved = generate_family()
+        headers, rows = alignment.names, alignment.states
+    else:
+        solved = examples.example(name)
+        headers, rows = ("target",), solved.target[None]
+    paths = guard.write(write_contents)
+    click.echo(f"Wrote {' and '.join(map(str, paths))}\nExact entropy: {solved.entropy():.4f} nats")
