@@ -53,10 +53,9 @@ def require_integer(name: str, value: object, low: int, high: int) -> None:
 
 
 def require_positive(name: str, value: object, high: float = math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise create_parameter_error(name, f"must be a finite number above 0, not {value}.")
-    if float(value) > high:
-        raise create_parameter_error(name, f"must be at most {high:g}, not {value}.")
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= high or value == math.inf:
+        upper_limit = f" and at most {high:g}" if high < math.inf else ""
+        raise create_parameter_error(name, f"must be a finite number above 0{upper_limit}, not {value}.")
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

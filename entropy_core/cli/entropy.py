@@ -19,7 +19,7 @@ from entropy_core.cli.runs import (
 )
 from entropy_core.errors import InputError
 from entropy_core.methods.registry import METHODS
-from entropy_core.potts.options import DEFAULT_SAMPLER, DEVICES, SAMPLERS, require_sampling
+from entropy_core.potts.options import DEFAULT_SAMPLER, DEVICES, SAMPLERS, TEMPERATURE_HELP, require_sampling
 from entropy_core.sampling.settings import Settings
 from entropy_core.units import PER_NAT
 
@@ -57,7 +57,7 @@ def _join_values(context: click.Context, option: click.Parameter, values: tuple[
 @click.option("-l", "--label", default=_DEFAULT_LABEL)
 @click.option("--method", type=click.Choice(list(METHODS)), default="auto", help="auto: the θ path, or else annealing.")
 @add_settings_options
-@click.option("-T", "--temperature", type=float, default=1.0)
+@click.option("-T", "--temperature", type=float, default=1.0, help=TEMPERATURE_HELP)
 @click.option("--alphabet", default="auto", help="auto, protein, rna, dna, or the letters.")
 @click.option(
     "--fix", metavar="SITES", multiple=True, callback=_join_values, help="Such as 5=C,14=G; with -t also C5,14."

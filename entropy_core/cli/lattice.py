@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 )
 @click.option("--free", is_flag=True, help="Free walks, with five moves, instead of chiral ones.")
 @click.option("--reference", metavar="MOVES", help="The fold at E = 0.  [default: the most compact that is found]")
-@click.option("--sequence", metavar="HPPH", help="H or P for each monomer, for the energy hp.")
+@click.option(
+    "--sequence", metavar="HPPH", help="H or P for each monomer. The standard HP model also needs --free --box none."
+)
 @click.option(
     "--energy", type=click.Choice(ENERGIES), help="Energy function.  [default: structure; with --sequence, hp]"
 )

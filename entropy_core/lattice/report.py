@@ -77,6 +77,7 @@ def format_report(ensemble: Ensemble, energy: str, temperature: float, unit: str
         f"  ln Z: {exact.log_z * PER_NAT[unit]:.4f} {unit}",
         f"  ⟨E⟩: {exact.mean_energy:.4f}",
         f"  Heat capacity: {exact.heat_capacity:.4f}",
+        *_list_hp_notes(ensemble.polymer, energy),
     ]
     return "\n".join(lines)
 
@@ -89,8 +90,18 @@ def format_estimate_report(estimate: PolymerEstimate, unit: str = "nats") -> str
         _format_reference(estimate.reference, label),
         f"By Monte Carlo, for the {estimate.polymer.describe_energy(estimate.energy)} at T = {estimate.temperature:g}:",
         estimate.result.summary(unit),
+        *_list_hp_notes(estimate.polymer, estimate.energy),
     ]
     return "\n".join(lines)
+
+
+def _list_hp_notes(polymer: Polymer, energy: str) -> list[str]:
+    """Return a note if the HP energy is used on fewer walks than published HP results count."""
+    if energy != "hp" or (polymer.box is None and not polymer.chiral):
+        return []
+    return [
+        "This is not the standard HP model, which allows every self-avoiding walk. For that, give --free --box none."
+    ]
 
 
 def _format_reference(fold: Fold, label: str = "") -> str:

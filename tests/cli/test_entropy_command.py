@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from entropy_core import PottsModel, entropy, example, read_result, write_model
+from entropy_core import PottsModel, entropy, example, generate_family, read_alignment, read_result, write_model
 from entropy_core.cli.main import main
 
 COMMAND = [sys.executable, "-m", "entropy_core", "entropy"]
@@ -41,6 +41,25 @@ def test_the_command_gives_the_library_s_number(working_directory):
         "entropy.json",
         "entropy.log",
     ]
+
+
+@pytest.mark.parametrize("temperature", ["0", "nan", "1e13", "inf"])
+def test_every_temperature_out_of_range_is_told_the_same_range(temperature):
+    outcome = run_command(f"-T {temperature}")
+    assert outcome.exit_code == 2
+    assert "--temperature must be a finite number above 0 and at most 1e+12" in outcome.stderr
+
+
+def test_a_temperature_too_low_for_the_model_names_the_option():
+    outcome = run_command("-T 1e-9")
+    assert outcome.exit_code == 2 and "--temperature 1e-09 is too low for this model" in outcome.stderr
+
+
+def test_the_example_family_is_the_generated_one():
+    outcome = CliRunner().invoke(main, ["example", "family"])
+    alignment, solved = generate_family()
+    assert (read_alignment("family.fasta").states == alignment.states).all()
+    assert f"Exact entropy: {solved.entropy():.4f} nats" in outcome.stdout
 
 
 def test_a_script_written_for_adabmdca_runs():

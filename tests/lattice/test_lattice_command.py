@@ -68,6 +68,15 @@ def test_a_sequence_implies_the_length_and_the_hp_energy():
     assert data["log_z"] == pytest.approx(math.log(math.e + 6))
 
 
+@pytest.mark.parametrize(
+    ("options", "has_note"),
+    [("", True), ("--free", True), ("--box none", True), ("--free --box none", False), ("--energy go", False)],
+)
+def test_the_report_says_when_the_hp_model_is_not_the_standard_one(options, has_note):
+    report = run_command(f"lattice --sequence HPHHPPHH {options}").stdout
+    assert ("not the standard HP model" in report) == has_note
+
+
 def test_a_long_free_walk_matches_the_published_count(tmp_path):
     command = "lattice -L 31 --box none --free -T inf --integrate --sampler chains --json -o out"
     data = json.loads(run_command(command).stdout)
@@ -83,7 +92,8 @@ def test_a_long_free_walk_matches_the_published_count(tmp_path):
 def test_monte_carlo_samples_are_read_by_estimate():
     model = "lattice --sequence HPHHPPHHPH --box none -T 0.7"
     exact_entropy = json.loads(run_command(f"{model} --json").stdout)["entropy"]
-    assert "a search found" in run_command(f"{model} --no_enumeration --samples s.csv -n 5000").stdout
+    report = run_command(f"{model} --no_enumeration --samples s.csv -n 5000").stdout
+    assert "a search found" in report and "not the standard HP model" in report
     estimate = known_energies(read_samples("s.csv"), 0.7)
     assert abs(estimate.entropy - exact_entropy) < 4 * estimate.error
 

@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from entropy_core.errors import InputError
+from entropy_core.errors import create_parameter_error
 from entropy_core.potts.backends.base import FORBIDDEN_LOGIT
 from entropy_core.potts.model import PottsModel
 
@@ -92,9 +92,11 @@ def get_min_coupling(temperature: float) -> np.float32:
 
 def require_precision(max_term: float, temperature: float) -> None:
     if max_term > MAX_TERM:
-        raise InputError(
-            f"At temperature {temperature:g} one term of the energy is {max_term:.3g} T. "
-            f"Sampling would lose its precision above {MAX_TERM:g} T."
+        raise create_parameter_error(
+            "temperature",
+            f"{temperature:g} is too low for this model: one term of the energy is {max_term:.3g} T, and sampling "
+            f"would lose its precision above {MAX_TERM:g} T. That term needs T above "
+            f"{temperature * max_term / MAX_TERM:.3g}.",
         )
 
 
