@@ -62,7 +62,7 @@ def compare_rates(arguments):
         paths = [Path(directory, f"{name}.npz") for name in arguments.models]
         for name, path in zip(arguments.models, paths, strict=True):
             model = read_model(get_model_path(name, arguments))
-            system = PottsChains(model, sampler=arguments.sampler, device=arguments.device)
+            system = PottsChains(model, sampler=arguments.sampler, device=arguments.device, allows_rounding=True)
             for chain_count in arguments.chains:
                 rate, states = measure_rate(system, chain_count)
                 print(f"{name}, {chain_count} chains, {system.device_name}: {rate / 1e6:.1f} M/s", flush=True)

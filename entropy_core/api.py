@@ -14,6 +14,7 @@ from entropy_core.methods.registry import require_method, run_method
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
 from entropy_core.potts.profiles import estimate_independent_entropy
+from entropy_core.potts.rounding import remove_rounding_bias
 from entropy_core.progress import Phase
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult
@@ -84,15 +85,14 @@ def entropy_run(
         known_states = inputs.initial_states | {"checkpoint": saved.migrated_states}
         inputs = replace(inputs, initial_states=known_states, notes=(*inputs.notes, _MIGRATION_NOTE))
     target_states = inputs.target.states if inputs.target else None
-    system = PottsChains(inputs.model, target_states, temperature, sampler, inputs.initial_states, device)
+    system_arguments = target_states, temperature, sampler, inputs.initial_states, device
+    system = PottsChains(inputs.model, *system_arguments, allows_rounding=True)
     snapshots: Running[None] = (
         _add_context(snapshot, inputs, system, choices)
         for snapshot in run_method(method, system, settings, saved.journal)
     )
     if is_constrained:
-        create_system = partial(
-            PottsChains, unconstrained.model, target_states, temperature, sampler, inputs.initial_states, device
-        )
+        create_system = partial(PottsChains, unconstrained.model, *system_arguments, allows_rounding=True)
         snapshots = _add_constraint_probability(snapshots, create_system, method)
     return save_periodically(snapshots, checkpoint, saved) if checkpoint else snapshots
 
@@ -173,6 +173,7 @@ def _add_context(snapshot: Snapshot, inputs: RunInputs, system: PottsChains, cho
     """Add to the result what the methods do not know: names, notes on the inputs and the independent-site entropy."""
     if not (result := snapshot.result):
         return snapshot
+    result = remove_rounding_bias(result, system)
     notes = [*result.notes, *system.notes, *inputs.notes]
     unused = [name for name in THETA_PATH_SETTINGS if getattr(result.settings, name) != getattr(Settings, name)]
     if result.method == "anneal" and unused:
@@ -205,7 +206,7 @@ def _add_constraint_probability(
         return
     time_limit = max(result.settings.time_limit - result.seconds, _MIN_TIME_LIMIT)
     settings = replace(result.settings, time_limit=time_limit, seed=(result.settings.seed + 1) % 2**64)
-    for snapshot in run_method(method, create_unconstrained(), settings):
+    for snapshot in run_method(method, system := create_unconstrained(), settings):
         elapsed = result.seconds + snapshot.elapsed
         yield replace(
             last,
@@ -216,7 +217,7 @@ def _add_constraint_probability(
             seconds_left=snapshot.seconds_left,
             result=None,
         )
-    reference = cast(EntropyResult, snapshot.result)
+    reference = remove_rounding_bias(cast(EntropyResult, snapshot.result), system)
     log_probability, error, note = compare_partition_functions((result.log_z, result.log_z_error), reference)
     result = replace(result, constraint_log_probability=log_probability, constraint_log_probability_error=error)
     site_updates = result.site_updates + reference.site_updates

@@ -31,6 +31,7 @@ class PottsChains:
         sampler: str = DEFAULT_SAMPLER,
         known_states: Mapping[str, np.ndarray] | None = None,
         device: str = "cpu",
+        allows_rounding: bool = False,
     ) -> None:
         require_sampling(temperature, sampler, device)
         self.model, self.temperature, self.sites = model, float(temperature), model.length
@@ -42,9 +43,11 @@ class PottsChains:
         )
         self._target_bias = np.zeros((1, *model.fields.shape), np.float32)
         reference = (
-            self._find_consensus(sampler, device) if target is None else self._set_target(model.as_states(target)[0])
+            self._find_consensus(sampler, device, allows_rounding)
+            if target is None
+            else self._set_target(model.as_states(target)[0])
         )
-        self._backend = create_backend(model, temperature, reference, sampler, device)
+        self._backend = create_backend(model, temperature, reference, sampler, device, allows_rounding)
         self._sweeper: Sweeper = self._backend
         self.move_period = 0
         # A sweep here compiles the kernel, so that compilation does not count against the time limit.
@@ -61,6 +64,11 @@ class PottsChains:
     @property
     def device_name(self) -> str:
         return self._backend.device_name
+
+    @property
+    def is_rounded(self) -> bool:
+        """If so, a result needs `remove_rounding_bias`."""
+        return self._backend.is_rounded
 
     def draw_initial_states(self, chain_count: int, rng: np.random.Generator) -> InitialStates:
         origins = ["random", *self._known_states, "low-energy"]
@@ -119,13 +127,13 @@ class PottsChains:
         seeds = rng.integers(2**64, size=count, dtype=np.uint64)
         return self._backend.run_sweeps(patterns, seeds, _QUENCH_SCALES, 0 * _QUENCH_SCALES, self._target_bias).states
 
-    def _find_consensus(self, sampler: str, device: str) -> np.ndarray:
+    def _find_consensus(self, sampler: str, device: str, allows_rounding: bool) -> np.ndarray:
         """Return the consensus of a short run. As the back end's reference, it changes only the speed."""
         rng, field_maxima = np.random.default_rng(0), self.model.fields.argmax(axis=1).astype(np.uint8)
         states = draw_independent_sites(~self.model.forbidden, 32, rng)
         seeds = rng.integers(2**64, size=32, dtype=np.uint64)
         backend = create_backend(
-            self.model, self.temperature, field_maxima, sampler, "cpu" if device == "auto" else device
+            self.model, self.temperature, field_maxima, sampler, "cpu" if device == "auto" else device, allows_rounding
         )
         trace = backend.run_sweeps(states, seeds, np.ones(32), np.zeros(32), self._target_bias)
         return count_site_states(trace.states, self.model.states).argmax(axis=1).astype(np.uint8)

@@ -34,6 +34,7 @@ ERROR_PARTS = {
     "discretisation": ("finite steps of θ", "raise nsteps or nsweeps"),
     "thermal": ("mean energy", "lower the tolerance"),
     "weights": ("annealing weights", "lower the tolerance"),
+    "rounding": ("correction for 16-bit couplings", "lower the tolerance"),
     "refit": ("refitting", "give more sequences"),
     "populations": ("variance between populations", "lower the tolerance"),
     "unsampled": ("walks too rare to be sampled", "lower the tolerance"),

@@ -32,8 +32,10 @@ class TrainingData(NamedTuple):
     held_out_rows: WeightedRows | None
 
     def create_system(self, model: PottsModel, device: str) -> PottsChains:
-        """Return `model` as a system whose search for basins starts from the rows."""
-        return PottsChains(model, sampler=TRAINING_SAMPLER, known_states={"alignment": self.rows.states}, device=device)
+        """Return `model` as a system whose search for basins starts from the rows. No check notices rounding."""
+        return PottsChains(
+            model, None, 1.0, TRAINING_SAMPLER, {"alignment": self.rows.states}, device, allows_rounding=True
+        )
 
     def compute_chain_noise_ratio(self, pearson: float) -> float:
         """Return the noise of the fresh chains, as a fraction of the residual variance that `pearson` allows."""

@@ -58,5 +58,9 @@ class Backend(Sweeper, Protocol):
     def reference_energy(self) -> float:
         """E/T of `reference`, as the sweeps compute it."""
 
+    @property
+    def is_rounded(self) -> bool:
+        """Whether the sweeps sample a model with rounded couplings, whose energies differ by about 0.01 nats."""
+
     def update_parameters(self, model: PottsModel) -> None:
         """Switch to a model of the same shape, reusing the buffers where the same pairs of sites are coupled."""

@@ -20,10 +20,11 @@ from entropy_core.potts.backends.base import GIBBS, MAX_ACCEPTANCE, METROPOLIS
 
 LANES = 16
 ROW_SIZE = 80
-"""Floats in a row, five cache lines: 4 protein sites or 20 RNA sites."""
+"""Terms in a row: 4 protein sites or 20 RNA sites."""
 MAX_SPARSE_NEIGHBOURS = 24
 
-_FLOAT, _BYTE, _INT, _LONG = ir.FloatType(), ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_FLOAT, _BYTE, _SHORT, _INT, _LONG = ir.FloatType(), ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64)
+_CACHE_LINE_BYTES = 64
 _LANE_STARTS = np.arange(LANES, dtype=np.float32) * ROW_SIZE
 _MIN_PREFETCHING_GROUPS = 6  # fewer chains leave many of a block's rows unused
 _MAX_POLL_COUNT = 2**19  # about 0.2 ms
@@ -59,16 +60,16 @@ class SweepCall(NamedTuple):
 
 
 class _Vector(types.Type):
-    """LANES float32 values."""
+    """LANES values: float32, or the int16 terms of a rounded table."""
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(_FLOAT, LANES))
+        super().__init__(manager, vector, ir.VectorType(_SHORT if vector is _Terms else _FLOAT, LANES))
 
 
-_Lanes = _Vector("entropy_lanes")
+_Lanes, _Terms = _Vector("entropy_lanes"), _Vector("entropy_terms")
 
 
 def _build_constant(kind: Any, value: float) -> Any:
@@ -94,9 +95,33 @@ def _get_vector_pointer(context: Any, builder: Any, array_type: Any, array: Any,
 def _load_vector(_: Any, array: Any, index: Any) -> Any:
     def emit_ir(context: Any, builder: Any, _: Any, args: Any) -> Any:
         value = builder.load(_get_vector_pointer(context, builder, array, args[0], args[1], LANES), align=1)
-        return value if array.dtype == types.float32 else builder.uitofp(value, ir.VectorType(_FLOAT, LANES))
+        return builder.uitofp(value, ir.VectorType(_FLOAT, LANES)) if array.dtype == types.uint8 else value
 
-    return _Lanes(array, types.intp), emit_ir
+    return (_Terms if array.dtype == types.int16 else _Lanes)(array, types.intp), emit_ir
+
+
+@intrinsic
+def _select_by_width(_: Any, table: Any, if_float: Any, if_integer: Any) -> Any:
+    """Choose by the type of `table`, when compiling."""
+    index = 2 if table.dtype == types.int16 else 1
+    return (table, if_float, if_integer)[index](table, if_float, if_integer), lambda context, builder, _, args: args[
+        index
+    ]
+
+
+@intrinsic
+def _add_terms(_: Any, totals: Any, terms: Any, step: Any) -> Any:
+    """Add terms of the table to float32 totals. Integer terms are in units of `step`."""
+
+    def emit_ir(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        values = args[1]
+        if terms is _Terms:
+            values = builder.fmul(
+                builder.sitofp(values, args[0].type), _broadcast_scalar(builder, args[2]), flags=["contract"]
+            )
+        return builder.fadd(args[0], values, flags=["contract"])
+
+    return _Lanes(totals, terms, types.float32), emit_ir
 
 
 @intrinsic
@@ -173,8 +198,16 @@ def _build_indicator(comparison: str) -> Callable[..., Any]:
     )
 
 
-_build_elementwise(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]), operator.add)
-_build_elementwise(lambda builder, a, b: builder.fsub(a, b, flags=["contract"]), operator.sub)
+def _build_arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: (
+        getattr(builder, name)(a, b)
+        if a.type.element == _SHORT
+        else getattr(builder, f"f{name}")(a, b, flags=["contract"])
+    )
+
+
+_build_elementwise(_build_arithmetic("add"), operator.add)
+_build_elementwise(_build_arithmetic("sub"), operator.sub)
 _build_elementwise(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]), operator.mul)
 _select_maximum = _build_elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _is_less, _is_equal = _build_elementwise(_build_indicator("<")), _build_elementwise(_build_indicator("=="))
@@ -332,6 +365,13 @@ def _subtract_rows(a: Any, b: Any) -> Any:
 
 
 @_inlined
+def _add_term_row(totals: Any, terms: Any, step: float) -> Any:
+    a, b = _add_terms(totals[0], terms[0], step), _add_terms(totals[1], terms[1], step)
+    c, d = _add_terms(totals[2], terms[2], step), _add_terms(totals[3], terms[3], step)
+    return a, b, c, d, _add_terms(totals[4], terms[4], step)
+
+
+@_inlined
 def _store_row(array: np.ndarray, index: int, row: Any) -> None:
     _store_vector(array, index, row[0])
     _store_vector(array, index + LANES, row[1])
@@ -341,8 +381,9 @@ def _store_row(array: np.ndarray, index: int, row: Any) -> None:
 
 
 @_inlined
-def _accumulate_vector(totals: np.ndarray, index: int, terms: np.ndarray, term_index: int) -> None:
-    _store_vector(totals, index, _load_vector(totals, index) + _load_vector(terms, term_index))
+def _accumulate_vector(totals: np.ndarray, index: int, packed: Any, term_index: int) -> None:
+    terms = _load_vector(packed.table, term_index)
+    _store_vector(totals, index, _add_terms(_load_vector(totals, index), terms, packed.step))
 
 
 @_inlined
@@ -444,16 +485,18 @@ def _sum_rows_by_lane(
     for lane in range(LANES):
         for _ in range(line_count):
             _prefetch_line(packed.table, prefetch_index)
-            prefetch_index += LANES
+            prefetch_index += _CACHE_LINE_BYTES // packed.table.itemsize
         partial_index = (group * LANES + lane) * ROW_SIZE
         row = _load_row(call.partial_sums, partial_index) if block else _load_row(packed.fields, tile * ROW_SIZE)
+        terms = _select_by_width(packed.table, row, _load_row(packed.table, 0))  # integers are summed from 0
         for word in range(np.uintp(packed.block_words[block, 0]), np.uintp(packed.block_words[block, 1])):
             bits = mutated[word, lane] & packed.neighbours[tile, word] & packed.block_masks[block, word]
             while bits:
                 other = np.uintp(64 * np.intp(word) + trailing_zeros(bits))
                 bits &= bits - 1
                 offset = (packed.first_row[tile, other] + codes[other, lane]) * packed.row_stride
-                row = _add_rows(row, _load_row(packed.table, offset))
+                terms = _add_rows(terms, _load_row(packed.table, offset))
+        row = _select_by_width(packed.table, terms, _add_term_row(row, terms, packed.step))
         if block == len(packed.block_masks) - 1:
             _store_row(local, lane * ROW_SIZE, row)
         else:
@@ -478,10 +521,11 @@ def _sum_rows_by_site(packed: Any, tile: int, codes: np.ndarray, local: np.ndarr
                 lanes &= lanes - 1
                 start, offset = lane * ROW_SIZE, (first_row + codes[np.uintp(other), lane]) * packed.row_stride
                 if column < 0:
-                    _store_row(local, start, _add_rows(_load_row(local, start), _load_row(packed.table, offset)))
+                    row = _add_term_row(_load_row(local, start), _load_row(packed.table, offset), packed.step)
+                    _store_row(local, start, row)
                 else:
-                    _accumulate_vector(local, start + column, packed.table, offset + column)
-                    _accumulate_vector(local, start + column + LANES, packed.table, offset + column + LANES)
+                    _accumulate_vector(local, start + column, packed, offset + column)
+                    _accumulate_vector(local, start + column + LANES, packed, offset + column + LANES)
 
 
 @_inlined_once
@@ -551,7 +595,7 @@ def _sweep_tile(
                 # Row 0 of the table is all zeros, and represents the reference state.
                 added = _load_row(packed.table, (after != 0) * (first_row + after) * packed.row_stride)
                 removed = _load_row(packed.table, (before != 0) * (first_row + before) * packed.row_stride)
-                row = _add_rows(_load_row(local, lane * ROW_SIZE), _subtract_rows(added, removed))
+                row = _add_term_row(_load_row(local, lane * ROW_SIZE), _subtract_rows(added, removed), packed.step)
                 _store_row(local, lane * ROW_SIZE, row)
         _store_vector(codes, (start + tile_offset) * LANES, new)
 
@@ -588,7 +632,7 @@ def run_stages(
     block_count, ring_size, line = len(packed.block_masks), len(counters) - 1, counters.shape[1]
     sweep_stage_count = len(packed.fields) * block_count
     stage_count = (len(call.scales) + 1) * sweep_stage_count
-    stage, next_group = cursor[0], cursor[1]
+    stage, next_group, line_size = cursor[0], cursor[1], _CACHE_LINE_BYTES // packed.table.itemsize
     while True:
         if stage < 0:
             stage, next_group = _increment_atomically(counters, 0), 0
@@ -599,7 +643,7 @@ def run_stages(
         next_start, line_count = packed.block_starts[next_tile * block_count + next_block], 0
         if block_count > 1 and group_count >= _MIN_PREFETCHING_GROUPS:
             next_size = packed.block_starts[next_tile * block_count + next_block + 1] - next_start
-            line_count = -(-next_size // (group_count * LANES * LANES))
+            line_count = -(-next_size // (group_count * LANES * line_size))
         own_counter, previous_counter = (1 + stage % ring_size) * line, (1 + (stage - 1) % ring_size) * line
         ready_count = 0 if stage else group_count
         for index in range(next_group, group_count):
@@ -614,7 +658,7 @@ def run_stages(
             if stage == 0:
                 _load_group(call, group)
             if packed.neighbour_counts[tile] > MAX_SPARSE_NEIGHBOURS:
-                prefetched = next_start + index * line_count * LANES * LANES, line_count
+                prefetched = next_start + index * line_count * LANES * line_size, line_count
                 _sum_rows_by_lane(packed, call, group, tile, block, prefetched, local)
             elif block == block_count - 1:
                 _sum_rows_by_site(packed, tile, call.codes[group], local)

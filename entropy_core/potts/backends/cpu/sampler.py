@@ -9,7 +9,7 @@ import numpy as np
 from entropy_core.arrays import allocate_aligned
 from entropy_core.potts.backends.cpu.kernel import LANES, ROW_SIZE, SweepCall, run_stages
 from entropy_core.potts.backends.cpu.scheduling import PipelineTuner, Task, get_pipeline_size, plan_tasks
-from entropy_core.potts.backends.cpu.table import PackedParameters, pack_parameters
+from entropy_core.potts.backends.cpu.table import PackedParameters, pack_parameters, round_table
 from entropy_core.potts.backends.packing import CodedBiases
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.options import SAMPLERS
@@ -27,18 +27,23 @@ class CpuBackend:
     device_name = "cpu"
     parallel_chain_count = 16 * LANES
 
-    def __init__(self, model: PottsModel, temperature: float, reference: np.ndarray, sampler: str) -> None:
+    def __init__(
+        self, model: PottsModel, temperature: float, reference: np.ndarray, sampler: str, allows_rounding: bool = False
+    ) -> None:
         self.reference, self._temperature, self._sampler_code = reference, temperature, SAMPLERS.index(sampler)
         self._coded_biases, self._tuner = CodedBiases(reference, np.asarray), PipelineTuner()
-        self._set_parameters(model, pack_parameters(model, temperature, reference))
+        packed = pack_parameters(model, temperature, reference)
+        self._set_parameters(model, round_table(packed, model.states) if allows_rounding else packed)
 
     def update_parameters(self, model: PottsModel) -> None:
-        self._set_parameters(model, pack_parameters(model, self._temperature, self.reference, self._packed))
+        previous = None if self.is_rounded else self._packed
+        self._set_parameters(model, pack_parameters(model, self._temperature, self.reference, previous))
 
     def _set_parameters(self, model: PottsModel, packed: PackedParameters) -> None:
         self._packed, self.reference_energy = packed, packed.reference_energy
-        row_count = int(packed.neighbour_counts.sum())
-        self.sweep_cost = model.length * (3 + model.states / 2) + row_count * (1.5 + packed.table.nbytes / 2e8)
+        self.is_rounded = packed.table.dtype == np.int16
+        row_cost = (0.9 if self.is_rounded else 1.5) + packed.table.nbytes / 2e8
+        self.sweep_cost = model.length * (3 + model.states / 2) + int(packed.neighbour_counts.sum()) * row_cost
 
     def run_sweeps(
         self,

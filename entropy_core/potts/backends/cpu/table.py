@@ -1,6 +1,7 @@
 """The table of `packing`, as the CPU kernel indexes it."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from entropy_core.potts.model import PottsModel
 from entropy_core.threads import map_in_threads
 
 _BLOCK_SIZE = 52_000  # floats: two blocks fit in a level 2 cache of 512 KiB
+_MIN_ROUNDED_BYTES = 2**19
+_MAX_STEP_TIMES_LENGTH = 0.15
+"""Rounding then moves an energy by a standard deviation of at most about 0.03 nats."""
 
 
 class PackedParameters(NamedTuple):
@@ -35,6 +39,8 @@ class PackedParameters(NamedTuple):
     """The index in `table` of each tile's blocks, and of the end."""
     tile_sites: int
     row_stride: int
+    step: np.float32 = np.float32(1)
+    """The unit of `table`, if that is int16."""
 
 
 def pack_parameters(
@@ -70,6 +76,32 @@ def pack_parameters(
     neighbours = _pack_bits(is_coupled), neighbour_counts, narrow_columns
     blocks = _divide_into_blocks(is_linked, (state_count - 1) * row_stride)
     return PackedParameters(table, fields, reference_energy, first_row, *neighbours, *blocks, tile_sites, row_stride)
+
+
+def round_table(packed: PackedParameters, state_count: int) -> PackedParameters:
+    """Return `packed` with an int16 table, which halves the memory traffic, unless that is too coarse or no faster.
+
+    The step is the smallest at which no block's sum can overflow.
+    """
+    if packed.table.nbytes < _MIN_ROUNDED_BYTES or packed.neighbour_counts.mean() <= MAX_SPARSE_NEIGHBOURS:
+        return packed
+    length, blocks = (
+        packed.first_row.shape[1],
+        [slice(*ends) for ends in pairwise(packed.row_stride + packed.block_starts)],
+    )
+
+    def find_largest_sum(block: slice) -> float:
+        rows = packed.table[block].reshape(-1, state_count - 1, packed.row_stride)
+        highest, lowest = rows.max(axis=1, initial=0), rows.min(axis=1, initial=0)
+        return float(max(highest.sum(axis=0).max(), -lowest.sum(axis=0).min(), (highest - lowest).max(initial=0)))
+
+    # Each term may be rounded up by half a step.
+    step = np.float32(max(map_in_threads(find_largest_sum, blocks)) / (np.iinfo(np.int16).max - length))
+    if not 0 < step * length <= _MAX_STEP_TIMES_LENGTH:
+        return packed
+    table = allocate_aligned(packed.table.shape, np.int16)
+    map_in_threads(lambda block: np.rint(packed.table[block] / step, out=table[block], casting="unsafe"), blocks)
+    return packed._replace(table=table, step=step)
 
 
 def _find_narrow_columns(rows: np.ndarray) -> np.ndarray:
