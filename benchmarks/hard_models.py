@@ -1,10 +1,11 @@
-"""Accuracy on models that are hard to sample: the 13 kinds of tools/hard_model.py, and real families.
+"""Accuracy on models that are hard to sample: the kinds of tools/hard_model.py, further ones, and real families.
 
     python benchmarks/hard_models.py run --shared DIRECTORY --rows rows.jsonl [--no-alignment] [--processes 16]
     python benchmarks/hard_models.py run --shared DIRECTORY --rows rows.jsonl --kinds CM@0.5 --seeds 10
     python benchmarks/hard_models.py report --rows rows.jsonl
 
 Runs with an odd seed also get a target, so they start on the θ path. Each run appends one row to the file.
+With --cpu-clock and one thread, the time limit counts CPU seconds, so other jobs do not change the results.
 """
 
 import argparse
@@ -15,9 +16,11 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import cache
 from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from local_barrier_models import create_kinds
 
 import entropy_core as ec
 
@@ -38,7 +41,7 @@ def load_problem(shared_directory: Path, kind: str, instance: int) -> tuple:
         rows = ec.read_alignment(next(shared_directory.glob(f"alignments/{name}.fasta*")), model).states
         return model, rows, float(temperature), reference["entropy"], reference["error"]
     generators = load_generators(shared_directory)
-    build_block, temperature = generators["MODELS"][kind]
+    build_block, temperature = (generators["MODELS"] | create_kinds(SimpleNamespace(**generators)))[kind]
     block = build_block(np.random.default_rng(instance))
     rows = block.draw_samples(2000, 1 / temperature, np.random.default_rng(2))
     model = ec.PottsModel.from_arrays(block.fields, block.couplings)
@@ -46,6 +49,8 @@ def load_problem(shared_directory: Path, kind: str, instance: int) -> tuple:
 
 
 def run_case(arguments: argparse.Namespace, kind: str, instance: int, seed: int) -> dict:
+    if arguments.cpu_clock:
+        time.perf_counter = time.process_time
     model, rows, temperature, reference, reference_error = load_problem(arguments.shared, kind, instance)
     target, start_time = rows[0] if seed % 2 and not arguments.no_target else None, time.process_time()
     result = ec.entropy(
@@ -78,9 +83,9 @@ def run_cases(arguments: argparse.Namespace) -> None:
     kinds = arguments.kinds or list(load_generators(arguments.shared)["MODELS"])
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     cases = [
-        case
-        for case in product(kinds, arguments.instances, seeds)
-        if "@" not in case[0] or case[1] == arguments.instances[0]
+        (kind, instance, seed)
+        for seed, instance, kind in product(seeds, arguments.instances, kinds)
+        if "@" not in kind or instance == arguments.instances[0]
     ]
     with ProcessPoolExecutor(arguments.processes) as pool, arguments.rows.open("a") as file:
         for future in as_completed([pool.submit(run_case, arguments, *case) for case in cases]):
@@ -123,6 +128,7 @@ if __name__ == "__main__":
     parser.add_argument("--no-alignment", action="store_true")
     parser.add_argument("--no-target", action="store_true")
     parser.add_argument("--time-limit", type=float, default=ec.Settings.time_limit)
+    parser.add_argument("--cpu-clock", action="store_true")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--processes", type=int, default=1, help="With more than one, set NUMBA_NUM_THREADS=1.")
     parsed = parser.parse_args()

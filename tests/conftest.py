@@ -24,3 +24,9 @@ def simulated_clock(monkeypatch):
     monkeypatch.setattr(segments.SegmentSpec, "run_call", run_timed_call)
     monkeypatch.setattr(driver, "time", SimpleNamespace(perf_counter=lambda: clock.seconds))
     return clock
+
+
+@pytest.fixture
+def without_block_moves(monkeypatch):
+    """Make a model of small frozen parts as rugged as one whose parts are too large for moves."""
+    monkeypatch.setattr("entropy_core.potts.chains.PottsChains.add_block_moves", lambda self, saved_states, rng: self)

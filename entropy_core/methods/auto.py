@@ -29,7 +29,6 @@ _REPLICATE_CONFIG = AnnealConfig(
     pilot=PilotConfig(target_log_weight_variance=2.5, max_log_weight_variance=2.5),
     initial_chain_count=256,
     min_effective_sample_size=10,
-    min_crossing_count=0,
 )
 _MAX_UNVISITED_SHIFT = 0.3  # standard errors; a smaller bias hardly changes the coverage
 _MIN_VISIT_COUNT = 32  # then the skewness of the visits no longer spoils the standard error

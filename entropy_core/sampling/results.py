@@ -63,6 +63,8 @@ class Draws(NamedTuple):
 
     states: np.ndarray
     weights: np.ndarray
+    subfamilies: np.ndarray | None = None
+    """For each chain, an index into `EntropyResult.subfamily_shares`, or −1. None unless there are several."""
 
     @property
     def effective_sample_size(self) -> float:

@@ -25,13 +25,18 @@ SLOWLY_MIXING = [
 ]
 
 
-def check_coverage(problems, **options):
+def compute_z_scores(problems, run_count, **options):
     z_scores = []
-    for seed in range(400):
+    for seed in range(run_count):
         model, target, exact = problems[seed % len(problems)]
         result = entropy(model, target, seed=seed, **options)
         z_scores += [(result.entropy - exact) / result.entropy_error] * result.converged
-    assert len(z_scores) >= 0.95 * 400
+    assert len(z_scores) >= 0.95 * run_count
+    return np.array(z_scores)
+
+
+def check_coverage(problems, **options):
+    z_scores = compute_z_scores(problems, 400, **options)
     assert 0.90 <= np.mean(np.abs(z_scores) < 1.96) <= 0.99
     assert abs(np.mean(z_scores)) < 4 / len(z_scores) ** 0.5
 
@@ -41,5 +46,12 @@ def test_theta_path(sizes):
     check_coverage(WELL_MIXED, method="theta", **sizes)
 
 
+@pytest.mark.usefixtures("without_block_moves")
 def test_annealing():
     check_coverage(SLOWLY_MIXING, method="anneal")
+
+
+def test_default_method():
+    """It takes the θ path, anneals, or uses block moves. Halved errors would cover 67%, and pass once in 300 trials."""
+    z_scores = compute_z_scores([*WELL_MIXED[:2], SLOWLY_MIXING[0], SLOWLY_MIXING[2]], 48)
+    assert np.mean(np.abs(z_scores) < 1.96) >= 0.85 > np.mean(np.abs(2 * z_scores) < 1.96)

@@ -46,12 +46,6 @@ def without_coupling_patterns(monkeypatch):
     monkeypatch.setattr(PottsChains, "_quench_patterns", lambda self, count, rng: self.get_target_states(count))
 
 
-@pytest.fixture
-def without_block_moves(monkeypatch):
-    """Make a model of small frozen parts as rugged as one whose parts are too large for moves."""
-    monkeypatch.setattr(PottsChains, "add_block_moves", lambda self, saved_states, rng: self)
-
-
 @pytest.mark.parametrize("name", BUILDERS)
 def test_errors_cover_the_exact_entropy(name):
     hard = get_model(name)
@@ -98,6 +92,13 @@ def test_forty_basins_are_all_counted():
 
 def test_catch_all_component_is_not_counted_as_a_subfamily():
     assert len(entropy(examples.subfamilies(40).model).subfamily_shares) == 2
+
+
+def test_draws_are_labelled_with_their_subfamilies():
+    result = entropy(hard_potts.build_narrow_basin(0.2, field=-3).model)
+    is_ordered = (result.draws.states[-1] == 0).mean(axis=1) > 0.5
+    assert np.array_equal(result.draws.subfamilies, is_ordered)
+    assert result.draws.weights @ is_ordered == pytest.approx(result.subfamily_shares[1], abs=0.04)
 
 
 @pytest.mark.usefixtures("without_coupling_patterns")

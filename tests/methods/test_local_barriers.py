@@ -35,10 +35,10 @@ def test_blocks_are_flipped_in_the_right_fraction_of_rows():
 
 
 @pytest.mark.parametrize("has_moves", [True, False])
-def test_frozen_model_gives_distinct_rows(has_moves, monkeypatch):
+def test_frozen_model_gives_distinct_rows(has_moves, request):
     """Among its 10¹¹ states, 500 independent rows have a duplicate once in a million runs."""
     if not has_moves:
-        monkeypatch.setattr(PottsChains, "add_block_moves", lambda self, saved_states, rng: self)
+        request.getfixturevalue("without_block_moves")
     rows = draw_rows(hard_potts.build_fixed_count(40).model, 500)
     assert len(np.unique(rows, axis=0)) == len(rows) == 500
 

@@ -82,8 +82,6 @@ class PilotConfig:
     """One that keeps fewer than this, plus 3 times what another component sends there, only adds variance."""
     log_negligible_entropy: float = -10.0
     """A basin that can change S by less than exp of this, in nats, is left to the other components."""
-    stratification_cost: float = 2.0
-    """Several components need about so many times the chains of one, since each needs some and they overlap."""
     min_small_basin_weight: float = 1e-3
     """If small basins hold this much weight, unseen ones hold about as much."""
     uniform_sweep_allowance: int = 4096
@@ -106,10 +104,6 @@ class AnnealConfig:
     """Per replicate, when time is short."""
     min_effective_sample_size: int = 50
     """Per replicate. Below this, the delta method's error is unreliable. Sampling aims for twice as much."""
-    min_crossing_count: int = 2
-    """Per replicate: chains expected to enter each basin whose exchange affects S. Sampling aims for twice as many."""
-    min_crossing_effect: float = 1.5
-    """In tolerances: the change in S from the weight that leaves a basin. A smaller one cannot spoil the coverage."""
     min_basin_weight_ratio: float = 0.25
     """A basin with less than this fraction of its weight in the other replicate counts as missed."""
     max_tail_influence: float = 0.1

@@ -21,7 +21,6 @@ from entropy_core.sampling.progress import Running
 from entropy_core.sampling.switching import Schedule, Trajectories
 
 _LOG_MAX_EXCESS = math.log(64)  # bounds the effect of one typical probe on the variance
-_MIN_UNSTRATIFIED_FRACTION = 0.1  # the weights' own variance remains
 _LOG_MIN_COMPONENT_WEIGHT = -3.0  # a lighter component need not estimate its own weight precisely
 
 
@@ -36,8 +35,6 @@ class Pilot(NamedTuple):
     """ln(⟨w²⟩/⟨w⟩²), which is the variance of normal log-weights."""
     dissipation: float
     """Like `log_weight_variance` but unbounded, so that it can rank pilot runs that are all far too short."""
-    unstratified_fraction: float
-    """Of the variance of the energy: the part within components, which stratification does not remove."""
     interval_variances: np.ndarray
     reaches_all_basins: bool
     has_new_components: bool
@@ -62,7 +59,6 @@ class _ForwardSummary(NamedTuple):
     interval_variances: np.ndarray
     mean_energy: float
     energy_deviation: float
-    unstratified_fraction: float
     leverages: np.ndarray
     log_scales: np.ndarray
 
@@ -116,7 +112,6 @@ def run_pilot(
         waiting=waiting,
         log_weight_variance=float(variance),
         dissipation=float(dissipation),
-        unstratified_fraction=summary.unstratified_fraction,
         interval_variances=weights @ summary.interval_variances,
         reaches_all_basins=True,
         has_new_components=False,
@@ -172,14 +167,9 @@ def _summarize_components(plan: Plan, components: np.ndarray, forward: Trajector
     sample = ImportanceSample(np.bincount(components, minlength=count), components, log_weights)
     mean_energy = sample.compute_mean(energies)
     energy_deviation = math.sqrt(sample.compute_mean((energies - mean_energy) ** 2))
-    stratum_means = np.bincount(components, sample.weights * energies, count) / (sample.stratum_weights + 1e-300)
-    within_variance = sample.compute_mean((energies - stratum_means[components]) ** 2)
-    fraction = max((1 + within_variance) / (1 + energy_deviation**2), _MIN_UNSTRATIFIED_FRACTION)
     leverages = sample.compute_leverages(energies)
     log_scales = log_ratios / (1 - plan.schedule.grid[plan.split_index])
-    return _ForwardSummary(
-        log_z, variances, interval_variances, mean_energy, energy_deviation, fraction, leverages, log_scales
-    )
+    return _ForwardSummary(log_z, variances, interval_variances, mean_energy, energy_deviation, leverages, log_scales)
 
 
 def _summarize_excess(excess: np.ndarray) -> tuple[float, float]:

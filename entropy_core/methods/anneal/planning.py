@@ -122,11 +122,10 @@ def _has_passed(pilot: Pilot, config: PilotConfig) -> bool:
 
 
 def _predict_cost(pilot: Pilot, config: PilotConfig) -> float:
-    """Return sweeps × log-weight variance, which is about constant for long schedules, adjusted for strata."""
+    """Return sweeps × log-weight variance, which is about constant for long schedules."""
     # A candidate that has not passed still has its pilot runs to pay for.
     variance = pilot.log_weight_variance if _has_passed(pilot, config) else 1.5 * pilot.dissipation
-    factor = config.stratification_cost * pilot.unstratified_fraction if pilot.plan.component_weights[0] < 0.9 else 1
-    return factor * pilot.plan.schedule.total * max(variance, config.target_log_weight_variance)
+    return pilot.plan.schedule.total * max(variance, config.target_log_weight_variance)
 
 
 def _choose_next_length(driver: Driver, pilot: Pilot, config: AnnealConfig) -> int:

@@ -40,6 +40,13 @@ class Replicate:
         return self.assign_regions(self.chains.states)
 
     @cached_property
+    def subfamily_components(self) -> np.ndarray:
+        """Those that are reported, by decreasing weight."""
+        weights = self.chains.sample.stratum_weights
+        order = 1 + np.argsort(-weights[1:], kind="stable")
+        return order[weights[order] >= _MIN_REPORTED_WEIGHT]
+
+    @cached_property
     def pareto_shape(self) -> float:
         return estimate_pareto_shape(np.abs(self.influences))
 
@@ -59,9 +66,11 @@ class Replicate:
     def tail_variances(self) -> np.ndarray:
         """By component: the allowance for rare chains that the sample variance does not reflect.
 
-        To `probe_variances` it adds, if the tail is heavy, the effect of a chain twice as influential as any so far.
+        They are those that should have entered a light basin, that of `probe_variances` and, if the tail is heavy, a
+        chain twice as influential as any so far.
         """
-        variances = self.probe_variances.copy()
+        variances = self.chains.sample.compute_missing_inflow_variances(self.chains.energies, self.regions)
+        variances += self.probe_variances
         if self.pareto_shape > MAX_PARETO_SHAPE:
             variances[self.chains.sample.strata[np.abs(self.influences).argmax()]] += 4 * (self.influences**2).max()
         return variances
@@ -70,22 +79,17 @@ class Replicate:
     def entropy_error(self) -> float:
         return math.sqrt(self.chains.entropy_error**2 + self.tail_variances.sum())
 
-    def compute_required_sample_size(self, tolerance: float, config: AnnealConfig) -> float:
-        """Return the effective sample size below which the error is unreliable.
-
-        A light basin's own chains show how much weight leaves it. As much must enter, through rare chains of the other
-        components, and a sample that has none of those is biased.
-        """
-        sample, regions = self.chains.sample, self.regions
-        outflows = np.bincount(sample.strata, sample.weights * (regions != sample.strata), len(sample.stratum_sizes))
-        is_relevant = outflows * sample.compute_leverages(self.chains.energies) > config.min_crossing_effect * tolerance
-        return max(
-            config.min_effective_sample_size, config.min_crossing_count / outflows[is_relevant].min(initial=np.inf)
-        )
-
     def assign_regions(self, states: np.ndarray) -> np.ndarray:
         """Return the component that is most responsible for each state."""
         return self.checked_plan.plan.compute_log_responsibilities(states).argmax(axis=1)
+
+    def assign_subfamilies(self, states: np.ndarray) -> np.ndarray | None:
+        """Return `Draws.subfamilies` for `states`."""
+        if len(self.subfamily_components) < 2:
+            return None
+        indices = np.full(len(self.checked_plan.plan.is_active), -1)
+        indices[self.subfamily_components] = np.arange(len(self.subfamily_components))
+        return indices[self.assign_regions(states)]
 
     def compute_missed_effect(self, other: "Replicate", min_weight_ratio: float) -> float:
         """Return the effect on S of the basins whose weight in `other` is below that ratio to their weight here."""
@@ -96,7 +100,6 @@ class Replicate:
 
     def create_result(self, driver: Driver, system: AnnealableSystem, config: AnnealConfig) -> EntropyResult:
         chains, sample, thermal_error = self.chains, self.chains.sample, self.chains.thermal_error
-        basin_weights = sample.stratum_weights[1:]
         return EntropyResult(
             method="anneal",
             settings=driver.settings,
@@ -120,7 +123,7 @@ class Replicate:
             log_z_error=sample.compute_error(0.0, with_log_z=True),
             error_parts={"thermal": thermal_error, "weights": math.sqrt(self.entropy_error**2 - thermal_error**2)},
             draws=Draws(chains.states[None], sample.weights),
-            subfamily_shares=tuple(sorted(basin_weights[basin_weights >= _MIN_REPORTED_WEIGHT].tolist(), reverse=True)),
+            subfamily_shares=tuple(sample.stratum_weights[self.subfamily_components].tolist()),
         )
 
     def check_drift(self) -> Check:
@@ -131,8 +134,7 @@ class Replicate:
 
     def _check_weights(self, driver: Driver, config: AnnealConfig) -> Check:
         size = self.chains.sample.effective_sample_size
-        # A run that time has ended above its tolerance is judged by the error that it reports.
-        required = self.compute_required_sample_size(max(driver.settings.tolerance, self.entropy_error), config)
+        required = config.min_effective_sample_size
         seconds = driver.estimate_required_seconds(driver.budget.sweep_count * required / size)
         return Check(CheckKind.WEIGHTS, size >= required, size, required, required_seconds=seconds)
 
@@ -169,7 +171,7 @@ def extend_replicate(
     `error_ratio` is the factor by which the error should fall.
     """
     chains, plan = replicate.chains, replicate.checked_plan.plan
-    size_ratio = compute_size_ratio(replicate, driver.settings.tolerance, config)
+    size_ratio = compute_size_ratio(replicate, config)
     growth = min(compute_growth(max(error_ratio, size_ratio)), 1)
     chain_cost = plan.schedule.total + chains.sweep_count
     are_sweeps_cheaper = (chains.thermal_error / replicate.entropy_error) ** 2 * chain_cost > chains.sweep_count
@@ -194,8 +196,6 @@ def extend_replicate(
     return replace(replicate, chains=chains.concatenate(added))
 
 
-def compute_size_ratio(replicate: Replicate, tolerance: float, config: AnnealConfig) -> float:
+def compute_size_ratio(replicate: Replicate, config: AnnealConfig) -> float:
     """Express a shortage of effective sample size as an error ratio."""
-    return math.sqrt(
-        2 * replicate.compute_required_sample_size(tolerance, config) / replicate.chains.sample.effective_sample_size
-    )
+    return math.sqrt(2 * config.min_effective_sample_size / replicate.chains.sample.effective_sample_size)

@@ -88,7 +88,10 @@ def _run_attempt(
         replicates[index] = extended
     samples = [rows for replicate in replicates for rows in replicate.exploration.get_samples(_MAX_BOUNDED_BASINS)]
     checks = (*result.checks, check_lower_bounds(result, system, [extra_states, *samples]))
-    return replace(result, checks=checks, estimates=estimates), replicates
+    assert result.draws
+    most_detailed = max(replicates, key=lambda replicate: len(replicate.subfamily_components))
+    draws = result.draws._replace(subfamilies=most_detailed.assign_subfamilies(result.draws.states[-1]))
+    return replace(result, checks=checks, estimates=estimates, draws=draws), replicates
 
 
 def _choose_extension(
@@ -98,7 +101,7 @@ def _choose_extension(
     if any(check.kind not in (CheckKind.WEIGHTS, CheckKind.TAILS) for check in select_failed(result.checks)):
         return None
     errors = [replicate.entropy_error for replicate in replicates]
-    size_ratios = [compute_size_ratio(replicate, result.settings.tolerance, config) for replicate in replicates]
+    size_ratios = [compute_size_ratio(replicate, config) for replicate in replicates]
     if max(size_ratios) > 1:
         return int(np.argmax(size_ratios)), 1.0
     if result.converged and (result.entropy_error <= result.settings.tolerance or not config.needs_tolerance):

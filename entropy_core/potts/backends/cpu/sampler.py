@@ -2,7 +2,7 @@
 
 import math
 import time
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -55,7 +55,8 @@ class CpuBackend:
         bias_indices: np.ndarray | None = None,
         reverse: bool = False,
     ) -> SweepTrace:
-        chain_of_lane, bias_of_group = _assign_lanes(len(states), bias_indices)
+        indices = np.zeros(len(states), np.intp) if bias_indices is None else np.asarray(bias_indices, np.intp)
+        chain_of_lane, bias_of_group = _assign_lanes(indices.tobytes())
         group_count, is_blocked = len(chain_of_lane), len(self._packed.block_masks) > 1
         call = SweepCall(
             # Numba would compile again for each other type, layout or read-only flag.
@@ -101,10 +102,10 @@ class CpuBackend:
             time.sleep(_SLEEP_SECONDS)
 
 
-def _assign_lanes(chain_count: int, bias_indices: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=4)  # successive calls have the same chains, and a short call would spend a fifth of its time here
+def _assign_lanes(index_bytes: bytes) -> tuple[np.ndarray, np.ndarray]:
     """Return each lane's chain and each group's bias. Unused lanes repeat the last chain of their group."""
-    if bias_indices is None:
-        bias_indices = np.zeros(chain_count, np.intp)
+    bias_indices = np.frombuffer(index_bytes, np.intp)
     chain_counts = np.bincount(bias_indices)
     group_counts = -(-chain_counts // LANES)
     bias_of_group = np.repeat(np.arange(len(chain_counts)), group_counts)
