@@ -1,5 +1,6 @@
 from .app import App as App
 from .exercises import check_answer as check_answer
+from .exercises import check_exercise as check_exercise
 from .panels.analysis import AnalysisPanel as AnalysisPanel
 from .panels.comparison import ComparisonPanel as ComparisonPanel
 from .panels.family import FamilyPanel as FamilyPanel

@@ -116,7 +116,7 @@ class Tab:
         self.panel = self.page.locator(".el-panel:not(.el-hidden)")
         self.status, self.answer = self.panel.locator(".el-phase"), self.panel.locator(".el-answer")
         self.banner = self.panel.get_by_role("alert")
-        self.page.goto(address if "?" in address else f"{address}?token={TOKEN}")
+        self.page.goto(address if "?" in address or address.startswith("file:") else f"{address}?token={TOKEN}")
 
     def close_page(self):
         self.page.goto("about:blank")  # like closing the tab, this makes Voilà shut down the kernel
