@@ -9,7 +9,7 @@ endif
 VENV_PYTHON := "$(BIN)/python"
 TOUCH := $(VENV_PYTHON) -c "import pathlib, sys; [pathlib.Path(name).touch() for name in sys.argv[1:]]"
 
-.PHONY: run test lint html
+.PHONY: run test lint html glossary
 
 run: .venv/.run
 	"$(BIN)/entropy-dashboard"
@@ -25,6 +25,9 @@ lint: .venv/.test
 
 html: .venv/.run
 	$(VENV_PYTHON) -m entropy_dashboard.export --output build/notebooks $(wildcard notebooks/*.ipynb)
+
+glossary: .venv/.run
+	$(VENV_PYTHON) -X utf8 -m entropy_dashboard.glossary > docs/glossary.md
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

@@ -1,9 +1,10 @@
-"""Benchmarks of the dashboard in Chromium: page load, redraw rate and display overhead, Stop latency, and upload.
+"""Benchmarks of the dashboard in Chromium: page load, display overhead, Tuning, Stop latency, and upload.
 
-python benchmarks/dashboard.py [load] [watch] [stop] [upload]
+python benchmarks/dashboard.py [load] [watch] [protein] [tuning] [stop] [upload]
 """
 
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import nbformat
 import numpy as np
+import psutil
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "dashboard"))
 
@@ -87,7 +89,7 @@ def measure_display_overhead(browser, directory: Path) -> None:
             seconds, frames = tab.page.evaluate(CLICK_AND_WAIT_FOR_PHASE, ["Run", "Done"])
             frame_times = [timestamp / 1000 for timestamp, phase in frames if " pass" in phase]
             page_seconds.append(seconds)
-            rates.append((len(frame_times) - 1) / (frame_times[-1] - frame_times[0]))
+            rates.append((len(frame_times) - 1) / (frame_times[-1] - frame_times[0]) if frame_times[1:] else 0)
             time.sleep(0.5)
         tab.close_page()
     page_median = report_median("Default demo, from Run to Done", page_seconds)
@@ -96,11 +98,55 @@ def measure_display_overhead(browser, directory: Path) -> None:
     report_median("Redraws while the curves move", rates, "/s")
 
 
-def measure_stop_latency(browser, directory: Path) -> None:
+def write_dense_model(length: int, path: Path) -> None:
     rng = np.random.default_rng(0)
-    couplings = rng.standard_normal((300, 21, 300, 21), np.float32) * 0.03
-    couplings *= np.triu(np.ones((300, 300), np.float32), 1)[:, None, :, None]
-    ec.write_model(ec.PottsModel.from_arrays(rng.normal(size=(300, 21)), couplings), directory / "protein.npz")
+    couplings = rng.standard_normal((length, 21, length, 21), np.float32) * 0.03
+    couplings *= np.triu(np.ones((length, length), np.float32), 1)[:, None, :, None]
+    ec.write_model(ec.PottsModel.from_arrays(rng.normal(size=(length, 21)), couplings), path)
+
+
+def get_cpu_seconds() -> np.ndarray:
+    """Return the CPU seconds of the kernels, and of all else: the browser and the server."""
+    seconds = np.zeros(2)
+    for process in psutil.Process().children(recursive=True):
+        seconds[int("ipykernel_launcher" not in process.cmdline())] += sum(process.cpu_times()[:2])
+    return seconds
+
+
+def measure_protein_overhead(browser, directory: Path) -> None:
+    write_dense_model(158, directory / "protein.npz")
+    command = [sys.executable, "-m", "entropy_core", "entropy", "-p", "protein.npz", "--tolerance", "0.03"]
+    command_seconds, page_seconds, cpu_seconds = [], [], []
+    with serve_app(LAUNCHER_COMMAND, directory) as address:
+        tab = open_tab(browser, address)
+        tab.set_fields(Model="Your own files", Parameters="protein.npz", Tolerance=0.03)
+        expect(tab.panel.locator(".el-result")).to_contain_text("158 sites")
+        for index in range(REPEATS):
+            start_time = time.perf_counter()
+            subprocess.run([*command, "-o", f"results{index}"], cwd=directory, check=True, capture_output=True)
+            command_seconds.append(time.perf_counter() - start_time)
+            start_cpu_seconds = get_cpu_seconds()
+            page_seconds.append(tab.page.evaluate(CLICK_AND_WAIT_FOR_PHASE, ["Run", "Done"])[0])
+            cpu_seconds.append(get_cpu_seconds() - start_cpu_seconds)
+            time.sleep(1)
+        tab.close_page()
+    page_median = report_median("Dense protein of L = 158, on the page", page_seconds)
+    print(f"  ratio {page_median / report_median('The same run by the command', command_seconds):.2f}")
+    for name, values in zip(("kernel", "browser and server"), np.transpose(cpu_seconds), strict=True):
+        report_median(f"CPU time of the {name}", list(values))
+
+
+def measure_default_tuning(browser, directory: Path) -> None:
+    with serve_app(LAUNCHER_COMMAND, directory) as address:
+        tab = open_tab(browser, address)
+        tab.select_view("Tuning")
+        values = [tab.page.evaluate(CLICK_AND_WAIT_FOR_PHASE, ["Run", "Done"])[0] for _ in range(REPEATS)]
+        tab.close_page()
+    report_median("Tuning's default, from Run to Done", values)
+
+
+def measure_stop_latency(browser, directory: Path) -> None:
+    write_dense_model(300, directory / "protein.npz")
 
     def measure_stops(name: str) -> None:
         values = []
@@ -113,7 +159,8 @@ def measure_stop_latency(browser, directory: Path) -> None:
 
     with serve_app(LAUNCHER_COMMAND, directory) as address:
         tab = open_tab(browser, address)
-        measure_stops("default demo")
+        tab.set_fields(Tolerance=0.01)
+        measure_stops("default model")
         tab.set_fields(Model="Your own files", Parameters="protein.npz")
         measure_stops("dense protein model, L = 300")
         tab.set_fields(Model="A lattice polymer", Length=40)
@@ -138,6 +185,8 @@ if __name__ == "__main__":
     benchmarks = {
         "load": measure_page_load,
         "watch": measure_display_overhead,
+        "protein": measure_protein_overhead,
+        "tuning": measure_default_tuning,
         "stop": measure_stop_latency,
         "upload": measure_upload,
     }

@@ -9,7 +9,7 @@ from itertools import groupby
 
 _INTRODUCTION = (
     "<!-- Generated from dashboard/entropy_dashboard/glossary.toml by `make glossary`. -->\n# Glossary\n\n"
-    "The [dashboard](dashboard.md) shows these definitions when you point at a term or a control, or reach it with Tab."
+    "The [dashboard](dashboard.md) shows these definitions when you point at a term, or reach it with the Tab key."
 )
 
 
@@ -54,12 +54,6 @@ def format_markdown() -> str:
     blocks = [_INTRODUCTION]
     for section, terms in groupby(TERMS.values(), lambda term: term.section):
         blocks += [f"## {section}", *(f"**{term.label}.** {term.text}" for term in terms)]
-    blocks.append("## The controls of the dashboard")
-    for section, controls in groupby(CONTROLS.items(), lambda item: item[1].section):
-        rows = [
-            f"| {entry.label}{f' (`{key}`)' * entry.keyword} | {entry.hint} {entry.text} |" for key, entry in controls
-        ]
-        blocks += [f"### {section}", "\n".join(["| Control | Meaning |", "|---|---|", *rows])]
     return "\n\n".join(blocks)
 
 
