@@ -51,15 +51,13 @@ def name_control(roots: Iterable[widgets.Widget], parameter: str) -> str | None:
 
 
 def find_cause(error: InputError, roots: Iterable[widgets.Widget]) -> widgets.Widget | None:
-    """Return the visible control that selects the file of `error`, or else the one that sets its parameter."""
+    """Return the visible control that sets the parameter of `error`. Its file decides among several, or among all."""
     roots = list(roots)
     hidden = find_controls(item for item in iterate_widgets(roots) if has_class(item, "el-hidden"))
     visible = [control for control in find_controls(roots) if control not in hidden]
     by_parameter = [control for control in visible if error.parameter in control.parameters]
-    pickers = (control for control in [*by_parameter, *visible] if isinstance(control, FilePicker))
-    return next(
-        iter([*(picker for picker in pickers if error.path and picker.value == error.path), *by_parameter]), None
-    )
+    by_path = [control for control in by_parameter or visible if error.path and control.value == error.path]
+    return next(iter([*by_path, *by_parameter]), None)
 
 
 def set_inline_error(control: widgets.Widget, message: str, roots: Iterable[widgets.Widget]) -> None:

@@ -107,8 +107,8 @@ class SamplesPanel(Panel):
         self._download = DownloadButton("estimates.json", lambda: format_result(self._get_result()) + "\n")
         self._has_shown_samples = sample is not None
         """Whether the column controls describe anything but the example."""
-        primary_controls = [self.file, self.row_layout, self.k, self.temperature, self.order]
-        column_controls = [self.angle_columns, *self.columns.values(), self.ignored_columns]
+        primary_controls = [self.file, self.row_layout, self.angle_columns, self.k, self.temperature, self.order]
+        column_controls = [*self.columns.values(), self.ignored_columns]
         self._set_layout(
             [*primary_controls, create_accordion("Columns", *column_controls)],
             [create_box("el-row el-grow", self._facts, self.plots[0]), create_box("el-row el-grow", *self.plots[1:])],
@@ -120,7 +120,7 @@ class SamplesPanel(Panel):
         observe_values([*primary_controls, *column_controls], self.wrap_callback(self._update_estimates))
 
     def _reset_file_controls(self) -> None:
-        """Clear the choices for the previous samples, except the unit of angles, whose tables come in series."""
+        """Clear the choices for the previous samples, except the visible ones of angles, which come in series."""
         if self.file.is_browsing:
             return
         with self._suppress_callbacks():
@@ -128,8 +128,8 @@ class SamplesPanel(Panel):
             if self._has_shown_samples:
                 self.order.value = False
                 if self.row_layout.value not in HALF_TURNS or self.file.value is None:
-                    self.row_layout.value = "columns"
-                for field in (self.angle_columns, *self.columns.values(), self.ignored_columns):
+                    self.row_layout.value, self.angle_columns.value = "columns", ""
+                for field in (*self.columns.values(), self.ignored_columns):
                     field.value = ""
         self._has_shown_samples = bool(self.file.value or self._initial_sample is not None)
 

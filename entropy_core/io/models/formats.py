@@ -174,7 +174,7 @@ def _assign_alphabet(model: PottsModel, letters: str | None, is_order_given: boo
         return replace(model, alphabet=alphabet, metadata=metadata)
     # The stored alphabet lacks the gap if plmc ignored gaps.
     if letters and not any(is_same_alphabet(model.alphabet, expected) for expected in (letters, letters.strip(GAPS))):
-        raise InputError(f"The model's alphabet is {model.alphabet}, not {letters}. Omit the alphabet.")
+        raise InputError(f"The model's alphabet is {model.alphabet}, not {letters}. Omit the alphabet.", "alphabet")
     return _assign_alphabet(model, None, False) if letters and has_no_letters else model
 
 

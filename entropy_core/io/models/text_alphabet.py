@@ -1,9 +1,10 @@
 """Inference of a text model's alphabet, which the format does not store."""
 
+from contextlib import nullcontext
 from string import digits
 from typing import NamedTuple
 
-from entropy_core.errors import InputError
+from entropy_core.errors import InputError, attribute_errors
 from entropy_core.potts.letters import is_same_alphabet, map_letters_to_states
 from entropy_core.potts.model import ALPHABETS, get_default_alphabet
 
@@ -44,8 +45,9 @@ def assign_states(
         state_by_label = {str(state + first_state): state for state in range(len(alphabet))}
     else:
         state_by_label = map_letters_to_states(alphabet)
-    _require_distinct_states(labels, state_by_label, alphabet)
-    _require_no_unused_states(labels, length, alphabet)
+    with attribute_errors("alphabet") if requested_alphabet else nullcontext():
+        _require_distinct_states(labels, state_by_label, alphabet)
+        _require_no_unused_states(labels, length, alphabet)
     return alphabet, state_by_label
 
 
