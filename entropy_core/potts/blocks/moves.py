@@ -1,4 +1,4 @@
-"""A back end that runs block moves on the CPU, between the sweeps of another."""
+"""Block moves on the CPU, between the sweeps of a back end."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -85,6 +85,5 @@ class BlockSweeper:
 def _estimate_cost(block: Block) -> float:
     """Return approximate nanoseconds per update of one chain."""
     scan_count = 2 * (block.proposal_probabilities.sum() - block.proposal_probabilities.max())
-    return block.log_profiles.size + scan_count * block.fields.size * (
-        10 + (len(block.sites) + len(block.neighbours)) / 8
-    )
+    cell_cost = 10 + (len(block.sites) + len(block.neighbours)) / 8
+    return block.log_profiles.size + scan_count * block.fields.size * cell_cost

@@ -35,6 +35,7 @@ def find_blocks(
         before, after = _try_block(block, ensemble, saved_states[:, pairs[:_MAX_TESTED_PAIR_COUNT]], rng)
         gains = (before != after).mean(axis=0) - (before[MOVE_PERIOD:] != before[:-MOVE_PERIOD]).mean(axis=0)
         if gains.max(axis=1).mean() >= _MIN_GAIN:  # it is enough to release one chain of a pair
+            # One update brings the chains near the modes' weights. A light mode need not be proposed every time.
             modes = _try_block(block, ensemble, saved_states[-1], rng)[1]
             weights = np.bincount(modes, minlength=len(block.log_profiles)) / len(modes)
             yield block._replace(proposal_probabilities=np.clip(3 * weights, _MIN_PROPOSAL_PROBABILITY, 1))

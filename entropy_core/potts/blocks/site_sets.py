@@ -10,6 +10,7 @@ from entropy_core.potts.blocks.kernel import Ensemble
 MIN_DIFFERENCE = 0.35
 """Of a letter's frequency in two chains: twice the noise of 16 independent states."""
 _MIN_BARRIER = 3.0  # nats; single-site updates cross a lower one within a few sweeps
+_MAX_BLOCK_CELL_COUNT = 4096  # sites × states, whose square bounds a block's memory
 _MIN_OCCURRENCE_COUNT = 3
 _MIN_SUPPORT_FRACTION = 0.4
 _VARIANT_SIMILARITY, _RIVAL_SIMILARITY = 0.8, 0.5
@@ -21,6 +22,7 @@ def find_site_sets(
 ) -> dict[tuple[int, ...], list[np.ndarray]]:
     """Return each set that recurs, with the pairs of chains that showed it. `frequencies` is (chain, site, state)."""
     pairs_by_set, length = defaultdict(list), frequencies.shape[1]
+    max_size = min(length // 2, _MAX_BLOCK_CELL_COUNT // frequencies.shape[2])
     for pair in chain_pairs:
         difference = frequencies[pair[0]] - frequencies[pair[1]]
         first, second = difference.argmax(axis=1), difference.argmin(axis=1)
@@ -29,7 +31,7 @@ def find_site_sets(
             continue
         interactions, members = np.zeros((len(sites), len(sites))), np.zeros((len(sites), len(sites)), np.uint8)
         _add_interactions(ensemble, sites, first, second, magnitudes, interactions)
-        set_count = _grow_sets(interactions, length // 2, np.empty((2, len(sites))), members)
+        set_count = _grow_sets(interactions, max_size, np.empty((2, len(sites))), members)
         for is_member in members[:set_count].view(bool):
             pairs_by_set[tuple(sites[is_member].tolist())].append(pair)
     counts = {sites: len(pairs) for sites, pairs in pairs_by_set.items()}
