@@ -1,4 +1,4 @@
-"""The publications that a methods paragraph cites, by the text of their citation."""
+"""The publications that a methods paragraph cites, by the text of their citation. See docs/bibliography.md."""
 
 REFERENCES = {
     "Bennett 1976": "Efficient estimation of free energy differences from Monte Carlo data. J. Comput. Phys. 22, 245",
@@ -15,11 +15,16 @@ REFERENCES = {
     "Hukushima and Iba 2003": "Population annealing and its application to a spin glass. AIP Conf. Proc. 690, 200",
     "Ma 1981": "Calculation of entropy from data of motion. J. Stat. Phys. 26, 221",
     "Miller 1955": "Note on the bias of information estimates. In Information Theory in Psychology, 95",
+    "Muntoni et al. 2021": (
+        "adabmDCA: adaptive Boltzmann machine learning for biological sequences. BMC Bioinformatics 22, 528"
+    ),
     "Neal 2001": "Annealed importance sampling. Stat. Comput. 11, 125",
     "Kraskov, Stögbauer and Grassberger 2004": "Estimating mutual information. Phys. Rev. E 69, 066138",
     "Nemenman, Shafee and Bialek 2002": "Entropy and inference, revisited. NIPS 14",
     "Nemenman, Wall and Strauss 2015": "Of fishes and birthdays. arXiv:1502.02364",
-    "Rosset et al. 2025": "adabmDCA 2.0: a flexible but easy-to-use package for direct coupling analysis",
+    "Rosset et al. 2026": (
+        "adabmDCA 2.0: a flexible but easy-to-use package for Direct Coupling Analysis. Methods Mol. Biol. 2979, 83"
+    ),
     "Shirts and Chodera 2008": (
         "Statistically optimal analysis of samples from multiple equilibrium states. J. Chem. Phys. 129, 124105"
     ),

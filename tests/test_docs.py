@@ -1,35 +1,48 @@
 """The `python` and `sh` blocks of each page run in order, in an empty directory."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from markdown_pages import CODE_BLOCK, ROOT, run_code_block
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+from entropy_core import __version__
+from entropy_core.references import REFERENCES
+
+PAGES = {page: page.read_text(encoding="utf-8") for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}
 
 
-def extract_code_blocks(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+def mask_first_line(output):
+    """Another CPU rounds differently, so only the wording is compared."""
+    return re.sub(r"[\d.,]+", "#", output.splitlines()[0])
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if extract_code_blocks(page)], ids=lambda page: page.name)
-def test_code_blocks_run(page, tmp_path, monkeypatch):
+def list_anchors(text):
+    headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if CODE_BLOCK.search(PAGES[page])], ids=lambda page: page.name)
+def test_code_blocks_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     namespace = {}
-    for language, code in extract_code_blocks(page):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
-        else:
-            process = subprocess.run(["sh", "-ec", code], capture_output=True, text=True)
-            assert process.returncode == 0, code + process.stdout + process.stderr
+    for block in CODE_BLOCK.finditer(PAGES[page]):
+        output = run_code_block(block, namespace)
+        if block["output"]:
+            assert mask_first_line(output) == mask_first_line(block["output"]), "Run docs/update_guides.py."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_relative_links_resolve(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        path = page.parent / (name or page.name)
+        assert path.exists(), name
+        assert not anchor or anchor in list_anchors(path.read_text(encoding="utf-8")), f"{name}#{anchor}"
+
+
+def test_the_bibliography_has_every_reference_of_a_methods_paragraph():
+    bibliography = PAGES[ROOT / "docs/bibliography.md"].replace("*", "")
+    assert [key for key, source in REFERENCES.items() if f"- {key}. {source}." not in bibliography] == []
+
+
+def test_the_citation_names_this_version():
+    assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")

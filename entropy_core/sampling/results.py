@@ -15,9 +15,9 @@ from entropy_core.units import PER_NAT, format_count, format_estimate
 METHOD_NAMES = {"theta": "thermodynamic integration (θ path)", "anneal": "annealing", "growth": "chain growth"}
 _METHOD_TEXTS = {
     "theta": MethodText(
-        "ln Z was obtained by thermodynamic integration over a bias θ toward a target {}. Chains ran in both "
-        "directions, and their work {} was combined by the acceptance ratio {}.",
-        ("Rosset et al. 2025", "Crooks 1999", "Bennett 1976"),
+        "ln Z was obtained by thermodynamic integration over a bias θ toward a target, as in adabmDCA {} "
+        "version 2.0 {}. Chains ran in both directions, and their work {} was combined by the acceptance ratio {}.",
+        ("Muntoni et al. 2021", "Rosset et al. 2026", "Crooks 1999", "Bennett 1976"),
     ),
     "anneal": MethodText(
         "ln Z and ⟨E⟩ were obtained by annealed importance sampling {} in independent replicates.", ("Neal 2001",)
