@@ -12,6 +12,8 @@ from .analysis.result import AnalysisProgress as AnalysisProgress
 from .analysis.result import AnalysisResult as AnalysisResult
 from .analysis.sites import analyze_sites as analyze_sites
 from .analysis.sites import iterate_site_analysis as iterate_site_analysis
+from .analysis.subfamilies import analyze_subfamilies as analyze_subfamilies
+from .analysis.subfamilies import iterate_subfamily_analysis as iterate_subfamily_analysis
 from .analysis.temperature import analyze_temperature as analyze_temperature
 from .analysis.temperature import iterate_temperature_analysis as iterate_temperature_analysis
 from .api import entropy as entropy

@@ -64,6 +64,8 @@ class SampledSequences(Result):
     constraint_log_probability: float = math.nan
     """ln of the probability that the model satisfies the constraints and the distance. NaN if there are none."""
     constraint_log_probability_error: float = math.nan
+    constraint_note: str = ""
+    """That probability as a sentence."""
     target: Target | None = None
     site_labels: tuple[str, ...] = ()
     """The target's letter and number at each site, such as "K15"."""
@@ -92,6 +94,14 @@ class SampledSequences(Result):
         return list(self._iterate_mutations())
 
     @property
+    def headline(self) -> str:
+        """The library's entropy and effective size as a sentence, or "" if no sequences were drawn."""
+        if math.isnan(self.entropy):
+            return ""
+        template = "Entropy of the library: {entropy:nats}, or effectively {count} sequences."
+        return Message(template, entropy=(self.entropy, self.entropy_error), count=format_count(self.entropy))
+
+    @property
     def verdict(self) -> str:
         if self.converged:
             return f"Drew {len(self.states):,} equilibrium sequences at T = {self.temperature:g}."
@@ -110,6 +120,9 @@ class SampledSequences(Result):
             f">sample_{number} energy={energy:.6f}{suffix}\n{sequence}\n".encode()
             for number, (energy, sequence, suffix) in enumerate(records, 1)
         )
+
+    def _list_report_lines(self, unit: str) -> list[str]:
+        return [self.verdict, *filter(None, [self.headline, self.constraint_note]), *self.notes]
 
     def _iterate_mutations(self) -> Iterator[str]:
         if self.target:
@@ -241,10 +254,11 @@ def draw_sequences(*args: Any, **kwargs: Any) -> SampledSequences:
 def _require_reachable(neighborhood: Neighborhood, inputs: RunInputs) -> None:
     if len(sites := neighborhood.forced_sites) > neighborhood.max_distance:
         template = (
-            "{@max_distance} must be at least {count}, since the constraints or the model forbid the target's {labels}."
+            "{@max_distance} must be at least {count}, since the constraints or the model forbid the target's "
+            "letter at so many sites: {numbers}."
         )
-        labels = ", ".join(np.array(inputs.numbering.labels)[sites])
-        raise InputError(Message(template, count=len(sites), labels=labels), "max_distance")
+        numbers = ", ".join(str(inputs.numbering.numbers[site]) for site in sites)
+        raise InputError(Message(template, count=len(sites), numbers=numbers), "max_distance")
 
 
 def _draw_library(driver: Driver, system: PottsChains, count: int) -> Running[Library]:
@@ -277,15 +291,15 @@ def _build_result(
     if library.rows is None:
         return result
     result = replace(result, entropy=library.entropy[0], entropy_error=library.entropy[1])
-    template = "Entropy of the library: {entropy:nats}, or effectively {count} sequences."
-    notes: list[str] = [Message(template, entropy=library.entropy, count=format_count(result.entropy))]
+    notes: list[str] = []
     max_distance = provenance.settings["max_distance"]
     if create_reference:
         driver.update_progress(stage=Phase.UNCONSTRAINED)
         reference = yield from anneal_weighted_chains(driver, create_reference(), _REFERENCE_SAMPLE_SIZE)
         value, error, note = compare_partition_functions(library.log_z, reference, max_distance is not None)
-        result = replace(result, constraint_log_probability=value, constraint_log_probability_error=error)
-        notes.append(note)
+        result = replace(
+            result, constraint_log_probability=value, constraint_log_probability_error=error, constraint_note=note
+        )
     if inputs.target:
         distances = np.count_nonzero(states != inputs.target.states, axis=1)
         notes.append(

@@ -72,13 +72,14 @@ def analyze_mutations(*args: Any, **kwargs: Any) -> AnalysisResult:
 def _run_analysis(analysis: Analysis, target: np.ndarray, temperature: float) -> Running[AnalysisResult]:
     yield Snapshot()
     model, numbering = analysis.inputs.model, analysis.inputs.numbering
+    numbers = numbering.numbers
     all_sites, letters = np.arange(model.length), np.array(list(model.alphabet), object)
     logits = np.where(model.forbidden, -np.inf, model.fields) + model.couplings[all_sites, target].sum(0, dtype=float)
     is_residue = ~np.isin(letters, list(GAPS))
     sites, states = np.nonzero(is_residue[target, None] & is_residue & (np.arange(model.states) != target[:, None]))
     columns = (
         np.array(numbering.labels, object)[sites] + letters[states],
-        np.array(numbering.numbers)[sites],
+        [numbers[site] for site in sites],
         letters[target[sites]],
         letters[states],
         (logits[sites, states] - logits[sites, target[sites]]) / temperature,

@@ -6,39 +6,22 @@ import numpy as np
 import pandas as pd
 
 from entropy_core.analysis.result import AnalysisResult, AnalysisStream
-from entropy_core.analysis.running import Analysis, prepare_analysis
+from entropy_core.analysis.running import Analysis, prepare_annealing
 from entropy_core.analysis.tables import COLUMNS
 from entropy_core.errors import InputError
-from entropy_core.inputs.constraints import AllowedLetters, FixedLetters
-from entropy_core.inputs.loading import AlignmentSource, ModelSource, TargetSource
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.mutual_information import MutualInformationEstimator
 from entropy_core.potts.profiles import count_site_states
 from entropy_core.progress import Phase
 from entropy_core.sampling.progress import Running, Snapshot
-from entropy_core.sampling.settings import Settings
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
 
 MAX_PAIR_SITES = 2000
 
 
-def iterate_pair_analysis(
-    model: ModelSource,
-    target: TargetSource = None,
-    *,
-    temperature: float = 1.0,
-    alignment: AlignmentSource = None,
-    chains: AlignmentSource = None,
-    alphabet: str | None = None,
-    fix: FixedLetters = None,
-    no_gaps: bool = False,
-    allowed: AllowedLetters = None,
-    tolerance: float = Settings.tolerance,
-    time_limit: float = Settings.time_limit,
-    seed: int = Settings.seed,
-    device: str = "auto",
-) -> AnalysisStream:
+@copy_parameters(prepare_annealing)
+def iterate_pair_analysis(*args: Any, **kwargs: Any) -> AnalysisStream:
     """Run `analyze_pairs` as a generator, to watch or stop it.
 
     Parameters
@@ -50,10 +33,10 @@ def iterate_pair_analysis(
     ------
     AnalysisProgress
     """
-    analysis = prepare_analysis(locals(), temperature=temperature)
+    analysis, system = prepare_annealing(*args, **kwargs)
     if not 2 <= (length := analysis.inputs.model.length) <= MAX_PAIR_SITES:
         raise InputError(f"The pair analysis needs a model of 2 to {MAX_PAIR_SITES:,} sites, not {length:,}.", "model")
-    return analysis.stream_progress(_run_analysis(analysis, analysis.create_system(temperature, device)))
+    return analysis.stream_progress(_run_analysis(analysis, system))
 
 
 @copy_parameters(iterate_pair_analysis)

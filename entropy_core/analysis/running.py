@@ -7,8 +7,8 @@ from typing import Any
 
 from entropy_core.analysis.result import AnalysisProgress, AnalysisResult, AnalysisStream, Tables
 from entropy_core.checks import Check
-from entropy_core.inputs.constraints import constrain_inputs
-from entropy_core.inputs.loading import RunInputs, load_inputs
+from entropy_core.inputs.constraints import AllowedLetters, FixedLetters, constrain_inputs
+from entropy_core.inputs.loading import AlignmentSource, ModelSource, RunInputs, TargetSource, load_inputs
 from entropy_core.methods.anneal.config import AnnealConfig
 from entropy_core.methods.anneal.run import run_annealing
 from entropy_core.methods.ladder.stages import StagedRun
@@ -36,12 +36,6 @@ class Analysis:
     unconstrained_model: PottsModel
     provenance: Provenance
     _get_tables: Callable[[], Tables] = field(default_factory=lambda: cache(dict))
-
-    def create_system(self, temperature: float, device: str) -> PottsChains:
-        target = self.inputs.target.states if self.inputs.target else None
-        return PottsChains(
-            self.inputs.model, target, temperature, known_states=self.inputs.initial_states, device=device
-        )
 
     def anneal(self, system: PottsChains) -> Running[EntropyResult]:
         """Run annealing as the only stage that samples, with enough draws for the statistics of sites."""
@@ -82,3 +76,26 @@ def prepare_analysis(arguments: Mapping[str, Any], **own_settings: Any) -> Analy
         **own_settings, **{name: getattr(settings, name) for name in _SETTING_KEYWORDS if name in arguments}
     )
     return Analysis(StagedRun(settings), inputs, unconstrained.model, provenance)
+
+
+def prepare_annealing(
+    model: ModelSource,
+    target: TargetSource = None,
+    *,
+    temperature: float = 1.0,
+    alignment: AlignmentSource = None,
+    chains: AlignmentSource = None,
+    alphabet: str | None = None,
+    fix: FixedLetters = None,
+    no_gaps: bool = False,
+    allowed: AllowedLetters = None,
+    tolerance: float = Settings.tolerance,
+    time_limit: float = Settings.time_limit,
+    seed: int = Settings.seed,
+    device: str = "auto",
+) -> tuple[Analysis, PottsChains]:
+    """Prepare an analysis that needs one annealing run, and the system of that run."""
+    analysis = prepare_analysis(locals(), temperature=temperature)
+    inputs = analysis.inputs
+    states = inputs.target.states if inputs.target else None
+    return analysis, PottsChains(inputs.model, states, temperature, known_states=inputs.initial_states, device=device)

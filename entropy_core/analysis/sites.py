@@ -7,41 +7,24 @@ import numpy as np
 import pandas as pd
 
 from entropy_core.analysis.result import AnalysisResult, AnalysisStream
-from entropy_core.analysis.running import Analysis, prepare_analysis
+from entropy_core.analysis.running import Analysis, prepare_annealing
 from entropy_core.analysis.tables import COLUMNS
 from entropy_core.formatting import Message
 from entropy_core.inference.diagnostics import ROUNDING_ERROR
 from entropy_core.inference.reweighting import compute_replicate_means, split_into_populations, summarize_replicates
-from entropy_core.inputs.constraints import AllowedLetters, FixedLetters
-from entropy_core.inputs.loading import AlignmentSource, ModelSource, TargetSource
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.conditionals import compute_conditionals, compute_site_entropies
 from entropy_core.potts.profiles import count_site_states
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import Draws
-from entropy_core.sampling.settings import Settings
 from entropy_core.signatures import copy_parameters
 from entropy_core.streams import run_to_end
 
 _MAX_ROWS_PER_CALL = 256
 
 
-def iterate_site_analysis(
-    model: ModelSource,
-    target: TargetSource = None,
-    *,
-    temperature: float = 1.0,
-    alignment: AlignmentSource = None,
-    chains: AlignmentSource = None,
-    alphabet: str | None = None,
-    fix: FixedLetters = None,
-    no_gaps: bool = False,
-    allowed: AllowedLetters = None,
-    tolerance: float = Settings.tolerance,
-    time_limit: float = Settings.time_limit,
-    seed: int = Settings.seed,
-    device: str = "auto",
-) -> AnalysisStream:
+@copy_parameters(prepare_annealing)
+def iterate_site_analysis(*args: Any, **kwargs: Any) -> AnalysisStream:
     """Run `analyze_sites` as a generator, to watch or stop it.
 
     Parameters
@@ -53,8 +36,8 @@ def iterate_site_analysis(
     ------
     AnalysisProgress
     """
-    analysis = prepare_analysis(locals(), temperature=temperature)
-    return analysis.stream_progress(_run_analysis(analysis, analysis.create_system(temperature, device)))
+    analysis, system = prepare_annealing(*args, **kwargs)
+    return analysis.stream_progress(_run_analysis(analysis, system))
 
 
 @copy_parameters(iterate_site_analysis)

@@ -114,6 +114,15 @@ def mutations(**options: Any) -> None:
     _run_analysis("mutations", iterate_mutation_analysis, **options)
 
 
+@analyze.command(params=_create_options("temperature"))
+@click.option("-t", "--path_targetseq", metavar="FILE", help=_TARGET_HELP)
+def subfamilies(**options: Any) -> None:
+    """Each subfamily's weight, entropy and consensus, and its rows of the alignment."""
+    from entropy_core.analysis.subfamilies import iterate_subfamily_analysis
+
+    _run_analysis("subfamilies", iterate_subfamily_analysis, **options)
+
+
 def _run_analysis(
     kind: str,
     start_analysis: Callable[..., "AnalysisStream"],

@@ -117,3 +117,11 @@ def compute_replicate_means(values: np.ndarray) -> np.ndarray:
     """Return the replicate array of the mean over the first axis, which runs over populations."""
     omissions = (1 - np.eye(POPULATION_COUNT)) / (POPULATION_COUNT - 1)
     return np.concatenate([values.mean(axis=0, keepdims=True), np.tensordot(omissions, values, 1)])
+
+
+def compute_weighted_replicates(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the replicate array of the weighted mean of `values`, which come from independent chains."""
+    total, weight = (
+        compute_replicate_means(split_into_populations(terms, 0).sum(axis=1)) for terms in (weights * values, weights)
+    )
+    return total / weight

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,14 @@ from entropy_core.plotting.style import (
 )
 from entropy_core.units import PER_NAT
 
+if TYPE_CHECKING:
+    from entropy_core.sequence_sampling import SampledSequences
+
 SITES_PER_ROW = 30
 """Their letters stay legible in a journal's column of 89 mm."""
 _MAX_ROW_COUNT = 10
 _ROW_HEIGHT, _LABEL_HEIGHT, _HEADER_HEIGHT = 70, 38, 130  # pixels
+_LETTER_HEIGHT, _MAP_MARGIN_HEIGHT, _PAIR_MAP_HEIGHT = 11, 110, 420
 _RESIDUE_ORDER = "GAVLIMFYWPCSTUNQHKRDE"  # by chemical similarity
 _COLOR_BAR = {"thickness": 12, "outlinewidth": 0}
 
@@ -97,9 +101,10 @@ def build_mutation_figure(table: pd.DataFrame, title: str, unit: str) -> Figure:
         _build_category_axis("site", range=[-0.5, len(labels) - 0.5]),
         _build_category_axis("new letter", range=[len(letters) - 0.5, -0.5], dtick=1),
     )
+    height = _MAP_MARGIN_HEIGHT + _LETTER_HEIGHT * max(len(letters), 10)
     subtitle = "Red is more probable than the target, whose letters are dots."
     return build_figure(
-        title, subtitle, [heat_map | {"hovertemplate": "%{x}%{y}: %{z:.2f}<extra></extra>"}, dots], *axes
+        title, subtitle, [heat_map | {"hovertemplate": "%{x}%{y}: %{z:.2f}<extra></extra>"}, dots], *axes, height=height
     )
 
 
@@ -115,8 +120,25 @@ def build_pair_figure(table: pd.DataFrame, title: str, unit: str) -> Figure:
     y_axis = _build_category_axis("site", constrain="domain", scaleanchor="x", autorange="reversed")
     hover = {"hovertemplate": "%{y} and %{x}: %{z:.4f}<extra></extra>"}
     return build_figure(
-        title, "Dark pairs vary together, directly or through other sites.", [heat_map | hover], x_axis, y_axis
+        title,
+        "Dark pairs vary together, directly or through other sites.",
+        [heat_map | hover],
+        x_axis,
+        y_axis,
+        height=_PAIR_MAP_HEIGHT,
     )
+
+
+def build_library_figure(library: "SampledSequences", title: str) -> Figure:
+    """Return the fraction of the sequences that differ from the target, at each site."""
+    assert library.target
+    values = {
+        "x": list(map(escape, library.site_labels)),
+        "y": (library.states != library.target.states).mean(0).tolist(),
+    }
+    trace = {"type": "bar", **values, "marker": {"color": SERIES_COLORS[0]}, "showlegend": False}
+    axes = _build_category_axis("site"), build_axis("fraction mutated", rangemode="tozero")
+    return build_figure(title, "A bar shows how often the library changes that letter of the target.", [trace], *axes)
 
 
 def _build_heat_map(x: list[str], y: list[str], values: np.ndarray, unit: str, **style: Any) -> PlotTrace:

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from entropy_core.checks import Check, CheckKind
-from entropy_core.inference.reweighting import compute_replicate_means, split_into_populations, summarize_replicates
+from entropy_core.inference.reweighting import compute_weighted_replicates, summarize_replicates
 from entropy_core.methods.ladder.intervals import ENTROPY_ERROR_FLOOR
 from entropy_core.potts.equilibrium import draw_equilibrium_rows
 from entropy_core.potts.families import IdentityFamily
@@ -127,13 +127,10 @@ def _estimate_entropy(
 ) -> tuple[tuple[float, float], tuple[float, float]]:
     """Return the neighbourhood's entropy and ln Z, from the weighted draws of the proposal at `theta`."""
     draws, model = cast(Draws, annealing.draws), neighborhood.model
-    weights = draws.weights * neighborhood.compute_acceptances(draws.states[-1], theta)
+    acceptances = neighborhood.compute_acceptances(draws.states[-1], theta)
     energies = model.energies(draws.states[-1]) / annealing.temperature
-    rate, energy = (
-        compute_replicate_means(split_into_populations(values, 0).sum(axis=1))
-        for values in (weights, weights * energies)
-    )
-    total = compute_replicate_means(split_into_populations(draws.weights, 0).sum(axis=1))
-    log_z = annealing.log_z - theta * (model.length - neighborhood.max_distance) + np.log(rate / total)
-    entropy, error = summarize_replicates(log_z + energy / rate, annealing.log_z_error, ENTROPY_ERROR_FLOOR)
+    energy = compute_weighted_replicates(draws.weights * acceptances, energies)
+    log_rate = np.log(compute_weighted_replicates(draws.weights, acceptances))
+    log_z = annealing.log_z - theta * (model.length - neighborhood.max_distance) + log_rate
+    entropy, error = summarize_replicates(log_z + energy, annealing.log_z_error, ENTROPY_ERROR_FLOOR)
     return (max(entropy, 0.0), error), summarize_replicates(log_z, annealing.log_z_error)

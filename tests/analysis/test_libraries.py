@@ -79,7 +79,7 @@ def test_improbable_constraints_are_reported_and_the_library_is_stored(tmp_path)
     [
         ({"max_distance": 2}, "needs target"),
         ({"max_distance": -1, "target": "AAAAAA"}, "from 0"),
-        ({"max_distance": 1, "target": "AAAAAA", "fix": "1=C,2=G"}, "at least 2.*A1, A2"),
+        ({"max_distance": 1, "target": "AAAAAA", "fix": "1=C,2=G"}, "at least 2.*sites: 1, 2"),
     ],
 )
 def test_impossible_distance_raises_at_the_call(options, message):

@@ -139,7 +139,7 @@ async def test_an_analysis_has_a_headline_and_an_exact_curve(kind):
 
 def test_an_analysis_draws_curves_before_it_ends():
     view = AnalysisView(AnalysisPanel(SMALL).form.build_request(), "temperature", {"temperatures": [0.5, 1, 2, 4]})
-    views = [step.result for step in run_analysis_task(view, "iterate_temperature_analysis") if step.result]
+    views = [step.result for step in run_analysis_task(view) if step.result]
     assert any(view.tables and view.tables["temperature"].entropy.notna().any() for view in views if not view.result)
 
 

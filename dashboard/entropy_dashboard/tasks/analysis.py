@@ -1,9 +1,10 @@
 """The task of the analysis panel: one of the library's analyses, with exact curves for a built-in model."""
 
+import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -19,7 +20,18 @@ from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_sc
 if TYPE_CHECKING:
     from entropy_core.analysis.result import AnalysisResult, Tables
     from entropy_core.potts.exact import SolvedPotts
+    from entropy_core.sequence_sampling import SampledSequences
 
+FUNCTION_NAMES = {
+    "temperature": ("analyze_temperature", "iterate_temperature_analysis"),
+    "distance": ("analyze_distance", "iterate_distance_analysis"),
+    "sites": ("analyze_sites", "iterate_site_analysis"),
+    "pairs": ("analyze_pairs", "iterate_pair_analysis"),
+    "subfamilies": ("analyze_subfamilies", "iterate_subfamily_analysis"),
+    "mutations": ("analyze_mutations", "iterate_mutation_analysis"),
+    "library": ("draw_sequences", "iterate_sampling"),
+}
+"""For each kind of analysis, the core's function and the generator of the same arguments."""
 _DEFAULT_STEP_COUNT, _MAX_STEP_COUNT = 40, 998
 _MAX_EXACT_POINT_COUNT = 16
 ExactCurves: TypeAlias = Mapping[str, tuple[np.ndarray, np.ndarray]]
@@ -36,23 +48,48 @@ class AnalysisView:
     has_unconverged_fit: bool = False
     tables: "Tables" = field(default_factory=dict)
     """As far as they have been computed."""
-    result: "AnalysisResult | None" = None
+    result: "AnalysisResult | SampledSequences | None" = None
+    mapping: str = ""
+    """How a full-length target was aligned to the model."""
+
+    @property
+    def library(self) -> "SampledSequences | None":
+        """The result, if it holds sequences."""
+        return cast("SampledSequences", self.result) if self.kind == "library" and self.tables else None
+
+    def accepts_keyword(self, name: str) -> bool:
+        return name in inspect.signature(getattr(core, FUNCTION_NAMES[self.kind][1])).parameters
 
     @property
     def settings(self) -> dict[str, Any]:
         """Those that apply to an analysis and differ from their defaults."""
-        values = {name: getattr(self.request.settings, name) for name in ("tolerance", "time_limit", "seed")}
+        values = {
+            name: getattr(self.request.settings, name)
+            for name in filter(self.accepts_keyword, ("tolerance", "time_limit", "seed"))
+        }
         return {name: value for name, value in values.items() if value != getattr(Settings, name)}
 
     @property
     def snippet(self) -> CodeSnippet:
         problem = self.request.problem
         setup_code, source = problem.format_source(1.0, self.request.device)
-        arguments = [argument for argument in source if not argument.startswith("temperature=")]
+        arguments = [
+            source[0],
+            *(
+                item
+                for item in source[1:]
+                if (name := item.partition("=")[0]) != "temperature" and self.accepts_keyword(name)
+            ),
+        ]
         if isinstance(problem, SolvedProblem):
             arguments[:1] = ["solved.model", "target=solved.target"]
-        call_code = format_call(f"ec.analyze_{self.kind}", *arguments, **self.options, **self.settings)
-        return CodeSnippet(format_script(setup_code, f"result = {call_code}", "figure = ec.plot_analysis(result)"))
+        call_code = format_call(f"ec.{FUNCTION_NAMES[self.kind][0]}", *arguments, **self.options, **self.settings)
+        last_line = (
+            f"fasta = result.format_fasta(full_length={bool(self.mapping)})"
+            if self.kind == "library"
+            else "figure = ec.plot_analysis(result)"
+        )
+        return CodeSnippet(format_script(setup_code, f"result = {call_code}", last_line))
 
 
 def list_temperatures(lowest: float, highest: float, step: float | None) -> list[float]:
@@ -72,18 +109,32 @@ def list_temperatures(lowest: float, highest: float, step: float | None) -> list
     return sorted({lowest, highest, *(value for value in (*multiples, 1.0) if lowest < value < highest)})
 
 
-def run_analysis_task(view: AnalysisView, generator_name: str) -> Working[None]:
-    """Run the library's generator `generator_name`."""
+def run_analysis_task(view: AnalysisView) -> Working[None]:
     prepared = yield from view.request.problem.prepare_run()
     keywords = {**(prepared.inputs or {}), **view.options, **view.settings, "device": view.request.device}
-    steps = getattr(core, generator_name)(**keywords)
-    view = replace(view, has_unconverged_fit=prepared.has_unconverged_fit)
+    start_analysis = getattr(core, FUNCTION_NAMES[view.kind][1])
+    steps = start_analysis(**{name: value for name, value in keywords.items() if view.accepts_keyword(name)})
+    wild_type = getattr(keywords.get("target"), "wild_type", None)
+    mapping = wild_type.describe_mapping() if wild_type else ""
+    view = replace(view, has_unconverged_fit=prepared.has_unconverged_fit, mapping=mapping)
     if isinstance(view.request.problem, SolvedProblem) and not {"fix", "no_gaps"} & set(view.options):
         view = replace(view, exact_curves=(yield from _compute_exact_curves(view.request.problem.solved, view)))
     for progress in steps:
-        if progress.result or (progress.tables and progress.tables is not view.tables):
-            view = replace(view, tables=progress.tables, result=progress.result)
+        tables = _tabulate_library(progress.result) if view.kind == "library" else progress.tables
+        if progress.result or (tables and tables is not view.tables):
+            view = replace(view, tables=tables, result=progress.result)
         yield progress.convert(Progress, result=view)
+
+
+def _tabulate_library(library: "SampledSequences | None") -> "Tables":
+    import pandas as pd
+
+    if not (library and library.converged):
+        return {}
+    texts = {"mutations": library.mutations} if library.target else {"sequence": library.sequences}
+    return {
+        "library": pd.DataFrame({"sample": np.arange(len(library.energies)) + 1, "energy": library.energies, **texts})
+    }
 
 
 def _compute_exact_curves(solved: "SolvedPotts", view: AnalysisView) -> Working[ExactCurves]:

@@ -90,6 +90,12 @@ class Alignment:
         """Sentences that count the rows that were skipped or filled."""
         return self.describe_rows("alignment")
 
+    def identify_initial_states(self) -> tuple[np.ndarray, list[str]]:
+        """Return the index among all the rows of the file, and the header, of each row of `initial_states`."""
+        indices = self.incomplete_rows.indices if self.incomplete_rows else np.empty(0, int)
+        skipped_names = {row.row: row.name for row in self.skipped_rows}
+        return np.append(self.valid_indices, indices), [*self.names, *(skipped_names[index] for index in indices)]
+
     def describe_rows(self, role: str) -> tuple[str, ...]:
         filled_count = len(self.incomplete_rows.states) if self.incomplete_rows else 0
         count_by_template = {

@@ -43,6 +43,7 @@ Parsed = TypeVar("Parsed")
 _PREVIEW_ROW_COUNT = 1000
 _MAX_TARGET_CONTEXT_LETTERS = 5_000_000
 _UNALIGNED_PATTERN = re.compile(r"[A-Za-z]+\*?")
+_SEQUENCE_PATTERN = re.compile(r"[A-Z]{30,}")  # too long to be a misspelled file name
 _PATH_PATTERN = re.compile(r"[/\\]|\.(fasta|fas?|f[an]a|afa|a[23]m|aln|sto|stk|seq|txt|gz|FASTA|TXT)$")
 
 
@@ -185,7 +186,7 @@ def parse_file_or_text(
             try:
                 return parse(_iterate_lines(source), name, model)
             except InputError as error:
-                if is_text or len(source.strip()) == model.length:
+                if is_text or len(source.strip()) == model.length or _SEQUENCE_PATTERN.fullmatch(source):
                     raise
                 raise InputError(
                     f"The file {format_excerpt(source)} does not exist. Read as a sequence: {error}"
