@@ -1,9 +1,9 @@
 """Retake the dashboard's screenshot for the docs, or review every view. It needs `chromium` on PATH.
 
-python docs/take_screenshots.py              writes docs/screenshot.png
-python docs/take_screenshots.py DIRECTORY    writes every view there, before and after a run and at two widths
+python docs/take_screenshots.py                       writes docs/screenshot.png
+python docs/take_screenshots.py DIRECTORY [VIEW...]   writes the views there, before and after a run, at two widths
 
-Text that is cut off, and legends that cover data, are listed, and give exit status 1.
+Text that is cut off is listed, and gives exit status 1.
 """
 
 import sys
@@ -38,9 +38,9 @@ def complete_run(tab: Tab) -> None:
     expect(tab.status).to_have_text("Done", timeout=RUN_TIMEOUT_MILLISECONDS)
 
 
-def save_every_view(tab: Tab, directory: Path) -> list[bool]:
+def save_views(tab: Tab, directory: Path, views: list[str]) -> list[bool]:
     outcomes = []
-    for view in VIEWS:
+    for view in views or VIEWS:
         tab.select_view(view)
         for moment in ("before", "after"):
             if moment == "after":
@@ -66,6 +66,6 @@ if __name__ == "__main__":
     ):
         tab = Tab(browser, address)
         tab.wait_for_trace("integrand", "exact")
-        outcomes = save_every_view(tab, Path(sys.argv[1])) if sys.argv[1:] else save_docs_screenshot(tab)
+        outcomes = save_views(tab, Path(sys.argv[1]), sys.argv[2:]) if sys.argv[1:] else save_docs_screenshot(tab)
         tab.close_page()
     sys.exit(not all(outcomes))

@@ -49,7 +49,6 @@ def plot_identity(
 ) -> Figure:
     """Plot ⟨I⟩(θ) for the forward and reverse chains and for both combined, over the area of the plain trapezoid."""
     traces = _build_previous_traces([(previous.thetas, previous.mean_identity) for previous in previous_paths])
-    traces = [trace | {"showlegend": False} for trace in traces]  # the legend would take three rows
     subtitle = "The bias θ pulls the chains toward the target. The area is shaded."
     if path:
         thetas, mean = path.thetas, path.mean_identity
@@ -128,7 +127,7 @@ def plot_running_free_energy(
     if math.isfinite(level):
         traces += [
             build_line_trace("", [0, theta_max], [level] * 2, MUTED_COLOR, 1.5, "dot", meta="energy"),
-            _build_term_trace("energy", "⟨E⟩/T", 0, level, MUTED_COLOR, "top right"),
+            _build_term_trace("energy", "⟨E⟩/T", 0, level, MUTED_COLOR, "bottom right"),
         ]
     if path and is_converged:
         traces += [

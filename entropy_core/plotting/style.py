@@ -77,8 +77,8 @@ def build_figure(title: str, subtitle: str, traces: list[PlotTrace], xaxis: dict
 
 def build_placeholder_figure(title: str, message: str) -> Figure:
     """Return a figure that has no data, and displays `message`."""
-    hidden = {"visible": False}
-    return build_figure(title, "", [], hidden, hidden, annotations=[build_annotation(message)])
+    hidden, margin = {"visible": False}, {"l": 14, "r": 14, "t": 54, "b": 42}
+    return build_figure(title, "", [], hidden, hidden, annotations=[build_annotation(message)], margin=margin)
 
 
 def build_annotation(text: str, x: float = 0.5, y: float = 0.5, **overrides: Any) -> dict[str, Any]:

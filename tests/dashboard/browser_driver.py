@@ -37,16 +37,11 @@ FIND_CLIPPED_TEXT = """root => {
     if (!card || text.closest(".el-scroll, .el-run-items, .el-form")) return text.scrollWidth > text.clientWidth + 1;
     return !contains(card.getBoundingClientRect(), text.getBoundingClientRect());
   };
-  const coversData = (legend) => {
-    const area = legend.closest(".el-plot").querySelector(".nsewdrag").getBoundingClientRect();
-    return legend.querySelector(".bg").getBoundingClientRect().bottom > area.top + 2;
-  };
   const isShown = (element) => element.checkVisibility() && element.textContent.trim();
-  const select = (selector) => [...root.querySelectorAll(selector)].filter(isShown);
-  const texts = select("p, h2, h3, dd, td, button, label i, .el-box, svg text").filter(isClipped);
-  return [...texts, ...select(".legend").filter(coversData)].map((element) => element.textContent);
+  const texts = [...root.querySelectorAll("p, h2, h3, dd, td, button, label i, .el-box, svg text")];
+  return texts.filter((text) => isShown(text) && isClipped(text)).map((text) => text.textContent);
 }"""
-"""Lists the text that leaves its card, and the legends that reach into a plot's data."""
+"""Lists the text that leaves its card."""
 
 expect.set_options(timeout=1000 * TIMEOUT_SECONDS)
 

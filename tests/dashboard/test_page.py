@@ -125,7 +125,8 @@ def test_the_default_run_converges_and_updates_every_figure(tab):
     tab.wait_for_trace("search", "candidates")
     expect(tab.panel.locator(".el-result")).to_contain_text("passed all")
     expect(tab.get_plot("convergence")).to_contain_text("F(0)")
-    expect(tab.get_plot("convergence")).to_contain_text("partial sums")
+    expect(tab.panel.locator(".el-legend").nth(1)).to_contain_text("partial sums")
+    expect(tab.panel.locator(".el-plot .legend")).to_have_count(0)
     for part, plot_name in (("area", "integrand"), ("start", "convergence"), ("energy", "convergence")):
         tab.panel.locator(f".el-part-{part}").hover()
         highlighted = tab.get_plot(plot_name).locator(".el-highlighted")
@@ -311,7 +312,7 @@ def test_controls_work_by_keyboard_and_text_has_contrast(tab):
     expect(tab.get_field("Seed")).to_be_visible(visible=not was_open)
     assert tab.page.evaluate("getComputedStyle(document.activeElement).outlineWidth") == "2px"
     assert tab.page.locator(".el-app").evaluate(FIND_LOW_CONTRAST_TEXT) == []
-    tab.get_button("bits").focus()
+    tab.get_button("Run").focus()
     tab.page.keyboard.press("Tab")
     expect(tab.page.get_by_role("tooltip")).to_have_text(TERMS["theta"].text)
     tab.page.get_by_role("button", name="Glossary").press("Enter")

@@ -185,8 +185,8 @@ class Panel(widgets.Box):
         buttons = self.run_button, self.pause_button, self.stop_button
         screen = create_box(
             "el-screen",
-            create_html("el-question", f"<h2>{render_prose(self.question)}</h2>"),
-            create_box("el-toolbar", *buttons, self._status, *actions, self.unit),
+            create_box("el-topic", create_html("el-question", f"<h2>{render_prose(self.question)}</h2>"), self.unit),
+            create_box("el-toolbar", *buttons, self._status, *actions),
             self._banner,
             self.explanation,
             create_box("el-card el-answer-card", self._caption, self._answer, *answer_footer),

@@ -4,7 +4,7 @@ const CONFIG = { displayModeBar: false, showTips: false, typesetMath: false };
 const IMMEDIATE_TRANSITION = { mode: "immediate", transition: { duration: 0 }, frame: { duration: 0, redraw: false } };
 const EXPORT_SIZE = { width: 720, height: 450 };
 const CAPTION_LINE_LENGTH = 130;
-const LEGEND_HEIGHT = 32;
+const TOP_MARGIN = 10;
 const RETRY_INTERVAL_MS = 10000;
 
 // plotly.js is 5 MB, so the first plot on a page fetches it from the kernel, and the others reuse it.
@@ -82,13 +82,13 @@ function render({ model, el }) {
     const scale = Number(getComputedStyle(el).getPropertyValue("--plot-scale")) || 1;
     const spec = model.get("spec");
     const { data, layout } = JSON.parse(spec);
-    frame.style.minHeight = layout.height ? `${scale * (layout.height - layout.margin.t + LEGEND_HEIGHT)}px` : "";
+    frame.style.minHeight = layout.height ? `${scale * (layout.height - layout.margin.t + TOP_MARGIN)}px` : "";
     const [width, height] = [frame.clientWidth / scale, frame.clientHeight / scale];
     const renderKey = `${width} ${height} ${spec}`;
     if (!width || !height || renderKey === renderedKey) return; // a hidden plot is drawn when it gets a size
     renderedKey = renderKey;
-    // The heading replaces the title. plotly widens the top margin for a legend.
-    Object.assign(layout, { title: undefined, margin: { ...layout.margin, t: 10 } });
+    // The heading replaces the title and the legend.
+    Object.assign(layout, { title: undefined, showlegend: false, margin: { ...layout.margin, t: TOP_MARGIN } });
     const style = JSON.stringify([width, height, layout, data.map(({ x, y, ...rest }) => [rest, x?.length > 0])]);
     const Plotly = await plotlyPromise;
     if (style === renderedStyle && fitsAxes(data, plot.layout)) {

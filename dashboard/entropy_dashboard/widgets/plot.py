@@ -1,6 +1,5 @@
 """A plotly figure that can be redrawn several times a second."""
 
-import html
 from importlib.resources import files
 from typing import Any
 
@@ -9,7 +8,7 @@ import traitlets
 
 from entropy_core.plotting.serialization import serialize_figure
 from entropy_core.plotting.style import Figure
-from entropy_dashboard.cards.elements import render_heading, render_paragraph
+from entropy_dashboard.cards.figure_heading import render_figure_heading
 from entropy_dashboard.widgets.assets import read_asset
 
 
@@ -22,11 +21,11 @@ class PlotWidget(anywidget.AnyWidget):
     caption = traitlets.Unicode().tag(sync=True)
     """Plain text that names the displayed run in an exported image."""
     heading = traitlets.Unicode().tag(sync=True)
-    """The title and subtitle as markup. They are displayed outside the figure, where they can wrap."""
+    """The title, subtitle and legend as markup. The figure shows its own only in an exported image."""
     spec = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, name: str, figure: Figure) -> None:
-        super().__init__(name=name, spec=serialize_figure(figure), heading=_render_heading(figure))
+        super().__init__(name=name, spec=serialize_figure(figure), heading=render_figure_heading(figure))
         self.figure = figure
         self._is_render_pending = False
         self.add_class("el-plot-box")
@@ -37,7 +36,7 @@ class PlotWidget(anywidget.AnyWidget):
         if not self._is_render_pending and (spec := serialize_figure(figure)) != self.spec:
             self._is_render_pending = True
             with self.hold_sync():
-                self.spec, self.heading = spec, _render_heading(figure)
+                self.spec, self.heading = spec, render_figure_heading(figure)
 
     def _on_message(self, _: Any, message: dict[str, Any], __: Any) -> None:
         if message["kind"] == "library":
@@ -45,8 +44,3 @@ class PlotWidget(anywidget.AnyWidget):
         else:
             self._is_render_pending = False
             self.set_figure(self.figure)
-
-
-def _render_heading(figure: Figure) -> str:
-    title, subtitle = (html.unescape(figure["layout"]["meta"][name]) for name in ("title", "subtitle"))
-    return render_heading(title) + render_paragraph(subtitle, "el-subtitle")
