@@ -12,7 +12,7 @@ def test_curves_constraints_and_download(browser, tmp_path):
         tab.get_button("Run").click()
         expect(tab.banner).to_contain_text("from 1 to 8, not 9")
 
-        tab.set_fields(**{"Fixed sites": "2=A", "Lowest T": 1})
+        tab.set_fields(**{"Fixed sites": "2=A", "Lowest T": 1, "Highest T": 2})
         tab.get_button("Run").click()
         tab.wait_for_trace("analysis_2", "sequences per unit of E")
         expect(tab.panel.locator(".el-analysis-table tbody tr")).to_have_count(21)

@@ -81,6 +81,8 @@ ANALYSES = {
         ("max_distance", "count", "temperature", *_CONSTRAINTS),
     ),
 }
+_DEFAULT_TOLERANCE = 0.3
+"""In nats. An analysis takes many runs, and its curves span far more than this."""
 _PLOT_COUNT = 3
 _MAX_LIBRARY_SIZE = 100_000  # a download passes through the widget channel
 _LIBRARY_TITLE = "Mutations at each site"
@@ -118,14 +120,15 @@ class AnalysisPanel(ModelPanel[ModelForm]):
         require_choice("kind", kind, ANALYSES)
         form = self.form
         form.select_source(model, target, alignment)
+        form.fill({"tolerance": _DEFAULT_TOLERANCE})
         form.fill({name: value for name, value in settings.items() if name not in ("method", *THETA_PATH_SETTINGS)})
         self.kind = create_dropdown("kind", {key: analysis.label for key, analysis in ANALYSES.items()}, "el-wide")
         self.kind.value = kind
         self.fix = create_text_input("fix", "none", "el-broad")
         self.no_gaps = create_dropdown("no_gaps", {False: "allowed", True: "forbidden"})
         self.controls = {
-            "lowest_temperature": create_number_input("lowest_temperature", 0.5, float),
-            "highest_temperature": create_number_input("highest_temperature", 2.0, float),
+            "lowest_temperature": create_number_input("lowest_temperature", 0.8, float),
+            "highest_temperature": create_number_input("highest_temperature", 1.6, float),
             "temperature_step": create_number_input("temperature_step", None, float, "auto"),
             "max_distance": create_number_input("max_distance", 10, int, "any"),
             "count": create_number_input("library_size", 1000, int),
