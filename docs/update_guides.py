@@ -1,4 +1,4 @@
-"""Run the guides, and replace the output and the figures that they show. It needs the extra `figures` and Chromium.
+"""Run the guides and the methods page, and replace their output and figures. It needs Kaleido and Chromium.
 
 python docs/update_guides.py [GUIDE ...]
 """
@@ -16,6 +16,7 @@ from markdown_pages import CODE_BLOCK, ROOT, run_code_block
 
 from entropy_core import write_figure
 
+PAGES = [*sorted(ROOT.glob("docs/guide-*.md")), ROOT / "docs/methods.md"]
 WIDTH, HEIGHT = 760, 400
 
 
@@ -41,6 +42,6 @@ def update_guide(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    for guide in [Path(name).resolve() for name in sys.argv[1:]] or sorted(ROOT.glob("docs/guide-*.md")):
+    for guide in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
         update_guide(guide)
         print(f"Updated {guide.name}")
