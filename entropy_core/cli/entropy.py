@@ -159,9 +159,9 @@ def _fit_and_start_run(
     sizes = {field.name: options[field.name] for field in fields(Settings)}
     time_limit = validate_settings(options["method"], options["target"] is not None, **sizes).time_limit
     fit_options = fit_options | {name: options[name] for name in ("alphabet", "seed", "device", "resume")}
-    if not _select_given_options(options, "tolerance"):
-        options = {name: value for name, value in options.items() if name != "tolerance"}
-    if _select_given_options(options, "time_limit"):
+    added = {name: options[name] for name in ("target", "chains", "checkpoint", "resume") if options[name] is not None}
+    options = _select_given_options(options, *options.keys() & click.get_current_context().params) | added
+    if "time_limit" in options:
         fit_options["time_limit"] = _FIT_TIME_FRACTION * time_limit
         options = options | {"time_limit": (1 - _FIT_TIME_FRACTION) * time_limit}
     fit, paths, checkpoint = fit_and_save(data, output, None if label == _DEFAULT_LABEL else label, **fit_options)

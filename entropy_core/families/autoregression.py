@@ -3,6 +3,7 @@
 P(x) = Π P(xᵢ | earlier sites) is normalised by construction (Trinquier et al. 2021), so it needs no chains.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -17,9 +18,10 @@ from entropy_core.threads import map_in_batches
 _FOLD_COUNT = 10
 _SIZE_DIVISORS = (8, 4, 2, 1)
 _MIN_HELD_OUT_CLUSTER_COUNT, _MAX_HELD_OUT_CLUSTER_COUNT = 5, 20_000
-_PREFERRED_ERROR = 0.7
-_PRECISE_CPU_SECONDS, _IMPRECISE_CPU_SECONDS = 5.0, 25.0
-"""More folds are evaluated within the first time, and within the second while the error is above the preferred one."""
+_CURVE_CPU_SECONDS = 4.0
+"""As many folds as fit in this time are trained at every size."""
+_PREFERRED_ERROR, _FURTHER_CPU_SECONDS = 0.7, 8.0
+"""While the error is larger, further folds are trained at the full size alone, within this time."""
 _MAX_CPU_SECONDS = 240.0
 """A larger family gets fewer gradient steps, and so a looser bound."""
 
@@ -28,8 +30,8 @@ class HeldOutLosses(NamedTuple):
     rows: WeightedRows
     cluster_counts: list[int]
     """The training sizes, each twice the one before."""
-    losses: np.ndarray
-    """(size, row): −ln P under the best penalty for that size."""
+    losses: list[np.ndarray]
+    """For each size, each row's −ln P under the best penalty. The smaller sizes may have only the first rows."""
     profile_losses: np.ndarray
     """−ln P under independent sites, at the largest size."""
     is_fully_trained: bool
@@ -42,35 +44,46 @@ def iterate_held_out_losses(
     rng, profile, length = np.random.default_rng([seed, 3]), rows.compute_profile(state_count), rows.states.shape[1]
     conserved_first = np.argsort(-(profile * np.log(profile)).sum(axis=1), kind="stable")
     rows = rows._replace(states=np.ascontiguousarray(rows.states[:, conserved_first]))
-    fold_count = max(_FOLD_COUNT, rows.cluster_count // _MAX_HELD_OUT_CLUSTER_COUNT)
-    folds = rows.assign_folds(state_count, fold_count, rng)
-    seconds = [estimate_step_seconds(len(folds) // size, length, length // 2, state_count) for size in _SIZE_DIVISORS]
-    step_count = int(np.clip(min(cpu_seconds, _MAX_CPU_SECONDS) / sum(seconds), 1, FULL_STEP_COUNT))
-    fold_seconds, budget = step_count * sum(seconds), min(cpu_seconds, _IMPRECISE_CPU_SECONDS)
+    folds = rows.assign_folds(state_count, max(_FOLD_COUNT, rows.cluster_count // _MAX_HELD_OUT_CLUSTER_COUNT), rng)
+    seconds = np.array(
+        [estimate_step_seconds(len(folds) // size, length, length // 2, state_count) for size in _SIZE_DIVISORS]
+    )
+    step_count = int(np.clip(min(cpu_seconds, _MAX_CPU_SECONDS) / seconds.sum(), 1, FULL_STEP_COUNT))
+    seconds *= step_count
+    curve_fold_count, fold_count = _count_folds(rows.cluster_count, seconds, cpu_seconds)
+    total_seconds, done_seconds = curve_fold_count * seconds[:-1].sum() + fold_count * seconds[-1], 0.0
 
-    losses: list[list[np.ndarray]] = []
+    losses: list[list[np.ndarray]] = [[] for _ in _SIZE_DIVISORS]
     for fold in range(fold_count):
         clusters = rng.permutation(np.unique(rows.clusters[folds != fold]))
         cluster_counts = [-(-len(clusters) // divisor) for divisor in _SIZE_DIVISORS]
-        total_seconds = max(min(budget, fold_count * fold_seconds), (fold + 1) * fold_seconds)
-        losses.append([np.zeros(1)] * len(cluster_counts))
-        for index, count in enumerate(cluster_counts):
-            training_rows = rows.select_rows(np.isin(rows.clusters, clusters[:count]))
-            regression = SiteRegression(training_rows, state_count, step_count, rng)
+        for size in range(len(losses)) if fold < curve_fold_count else [-1]:
+            training_rows = rows.select_rows(np.isin(rows.clusters, clusters[: cluster_counts[size]]))
+            regression, total = SiteRegression(training_rows, state_count, step_count, rng), np.zeros(1)
             for site_count, loss in _iterate_tile_losses(regression, rows.states[folds == fold], state_count):
-                losses[fold][index] = losses[fold][index] + loss
-                done = fold * sum(seconds) + sum(seconds[:index]) + seconds[index] * (site_count / length) ** 2
-                yield Progress(Phase.BOUNDING, completed_fraction=min(step_count * done / total_seconds, 1.0))
+                total, partial_seconds = total + loss, seconds[size] * (site_count / length) ** 2
+                yield Progress(Phase.BOUNDING, completed_fraction=(done_seconds + partial_seconds) / total_seconds)
+            losses[size].append(total)
+            done_seconds += seconds[size]
         held_out = rows.select_rows(np.argsort(folds, kind="stable")[: (folds <= fold).sum()])
-        by_penalty = np.concatenate(losses, axis=2)
-        # One choice among a few similar penalties biases the mean by far less than its error.
-        best = by_penalty[np.arange(len(by_penalty)), (by_penalty @ held_out.weights).argmin(axis=1)]
-        is_precise = held_out.estimate_mean(best[-1])[1] < _PREFERRED_ERROR
-        budget = min(cpu_seconds, _PRECISE_CPU_SECONDS if is_precise else _IMPRECISE_CPU_SECONDS)
-        is_spent = (fold + 2) * fold_seconds > budget or held_out.cluster_count >= _MAX_HELD_OUT_CLUSTER_COUNT
-        if is_spent and held_out.cluster_count >= _MIN_HELD_OUT_CLUSTER_COUNT:
+        best = [_select_best_penalty(np.hstack(parts), held_out.weights) for parts in losses]
+        if fold + 1 >= curve_fold_count and held_out.estimate_mean(best[-1])[1] < _PREFERRED_ERROR:
             break
-    return HeldOutLosses(held_out, cluster_counts, best, by_penalty[-1, 0], step_count == FULL_STEP_COUNT)
+    return HeldOutLosses(held_out, cluster_counts, best, np.hstack(losses[-1])[0], step_count == FULL_STEP_COUNT)
+
+
+def _count_folds(cluster_count: int, seconds: np.ndarray, cpu_seconds: float) -> tuple[int, int]:
+    """Return how many folds are trained at every size, whose times are `seconds`, and at most how many in all."""
+    fewest = math.ceil(_FOLD_COUNT * _MIN_HELD_OUT_CLUSTER_COUNT / cluster_count)
+    most = int(_FOLD_COUNT * min(_MAX_HELD_OUT_CLUSTER_COUNT / cluster_count, 1))
+    curve_count = max(min(int(min(cpu_seconds, _CURVE_CPU_SECONDS) / seconds.sum()), most), fewest)
+    further_count = int(np.clip(cpu_seconds - curve_count * seconds.sum(), 0, _FURTHER_CPU_SECONDS) / seconds[-1])
+    return curve_count, max(min(curve_count + further_count, most), curve_count)
+
+
+def _select_best_penalty(losses: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """One choice among a few similar penalties biases the mean by far less than its error."""
+    return losses[(losses @ weights[: losses.shape[1]]).argmin()]
 
 
 def _iterate_tile_losses(

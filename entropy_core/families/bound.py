@@ -1,11 +1,14 @@
 """What an alignment says about the entropy of its family: an upper bound, and a lower end if the data suffice."""
 
+import math
 import time
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from entropy_core.checks import Check
-from entropy_core.families.autoregression import HeldOutLosses, iterate_held_out_losses
+from entropy_core.families.autoregression import iterate_held_out_losses
 from entropy_core.families.preparation import Family
 from entropy_core.families.settings import FitSettings
 from entropy_core.families.weighting import Weighting
@@ -178,19 +181,22 @@ def iterate_bound(family: Family, settings: FitSettings, provenance: Provenance)
     """On two cores, this takes at most about half of the time limit."""
     rows, state_count, start_time = family.rows, len(family.alphabet), time.perf_counter()
     held_out = yield from iterate_held_out_losses(rows, state_count, settings.time_limit, settings.seed)
+    cross_entropy, error = held_out.rows.estimate_mean(held_out.losses[-1])
+    # Differences between the sizes are taken on the same rows, which cancels most of their noise.
+    curve_rows = held_out.rows.select_rows(indices := np.arange(len(held_out.losses[0])))
+    excesses = [curve_rows.estimate_mean(losses[indices] - held_out.losses[-1][indices]) for losses in held_out.losses]
     curve = tuple(
-        LearningPoint(count, *held_out.rows.estimate_mean(losses))
-        for count, losses in zip(held_out.cluster_counts, held_out.losses, strict=True)
+        LearningPoint(count, cross_entropy + excess, math.hypot(error, excess_error))
+        for count, (excess, excess_error) in zip(held_out.cluster_counts, excesses, strict=True)
     )
-    fall, fall_error = held_out.rows.estimate_mean(held_out.losses[-2] - held_out.losses[-1])
+    fall, fall_error = excesses[-2]
+    dependence = held_out.rows.estimate_mean(held_out.profile_losses)[0] - cross_entropy
     return FamilyBound(
-        cross_entropy=curve[-1].cross_entropy,
-        cross_entropy_error=curve[-1].cross_entropy_error,
+        cross_entropy=cross_entropy,
+        cross_entropy_error=error,
         held_out_cluster_count=held_out.rows.cluster_count,
         model_kind="autoregressive",
-        lower_margin=extrapolate_curve(curve, fall_error, _measure_dependence(held_out))
-        if held_out.is_fully_trained
-        else None,
+        lower_margin=extrapolate_curve(curve, fall_error, dependence) if held_out.is_fully_trained else None,
         learning_curve=curve,
         fall_per_doubling=fall,
         fall_per_doubling_error=fall_error,
@@ -217,7 +223,3 @@ def extrapolate_curve(curve: tuple[LearningPoint, ...], fall_error: float, depen
         return None
     allowance = _MISSED_DEPENDENCE_FRACTION * dependence + _RELATIVE_ALLOWANCE * latest
     return _REMAINING_FALL_COUNT * (fall + fall_error) + allowance
-
-
-def _measure_dependence(held_out: HeldOutLosses) -> float:
-    return held_out.rows.estimate_mean(held_out.profile_losses - held_out.losses[-1])[0]

@@ -9,6 +9,7 @@ from entropy_core.errors import create_parameter_error
 from entropy_core.families.bound import FamilyBound, LearningPoint
 from entropy_core.families.training.results import FitResult
 from entropy_core.families.training.stopping import compute_entropy_offset
+from entropy_core.potts.equilibrium import ENTROPY_TOLERANCE
 from entropy_core.progress import Phase
 from entropy_core.result import MethodText
 from entropy_core.sampling.progress import Running, Snapshot
@@ -18,6 +19,8 @@ from entropy_core.streams import run_to_end
 
 _TOLERANCE_PER_REFIT_ERROR = 0.3
 """A smaller Monte Carlo error would hardly change the total."""
+_INCIDENTAL_KEYWORDS = {"alphabet", "checkpoint", "device", "resume", "seed", "time_limit"}
+"""With no others, the fit's verification serves as the run if refitting would hide any gain in precision."""
 _CONSTRAINT_KEYWORDS = ("fix", "no_gaps", "allowed")
 
 
@@ -85,6 +88,9 @@ def iterate_family_entropy(fit: FitResult, **options: Any) -> Running[None]:
         result = EntropyResult("anneal", Settings(), (), fit.model.length, temperature, {}, inputs=names)
         yield Snapshot(Phase.DONE, method="anneal", result=_add_fit(result, fit))
         return
+    if fit.verification and fit.validation_energy_error >= ENTROPY_TOLERANCE and set(options) <= _INCIDENTAL_KEYWORDS:
+        yield Snapshot(Phase.DONE, method="anneal", result=_add_fit(_add_refit_error(fit.verification, fit), fit))
+        return
     # Held-out rows tell how another fit would differ only for the distribution that they came from.
     is_modified = options.get("temperature", 1) != 1 or any(options.get(name) for name in _CONSTRAINT_KEYWORDS)
     model, has_refit_error = fit.model, fit.bound is not None and not is_modified
@@ -109,7 +115,8 @@ def estimate_family_entropy(fit: FitResult, **options: Any) -> FamilyEntropyResu
         From `fit_model`. Its alignment starts some of the chains.
     **options
         The keywords of `entropy`, such as `seed`. The default `tolerance` is 0.1 nats, or 30% of the error from
-        refitting if that is larger.
+        refitting if that is larger. If that error is above 1 nat, and no keyword asks for another kind of run, the
+        fit's own verification supplies the entropy.
 
     Returns
     -------

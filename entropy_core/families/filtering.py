@@ -62,22 +62,23 @@ def _describe_omissions(
 ) -> tuple[str, ...]:
     unknown_count = len(alignment.states) + alignment.skipped - usable_count - alignment.misaligned_count
     count_by_template = {
-        "Left out {count:,} of {column_count:,} columns, which are mostly gaps: {columns}. "
-        "{@keep_gap_columns} keeps them.": artifacts.is_gap_column.sum(),
-        "Left out {count:,} fragments, which span less than {coverage:.0%} of the columns. "
-        "{@keep_fragments} keeps them.": artifacts.is_fragment.sum(),
-        "Left out {count:,} unpaired rows, which are padded with gaps in place of a chain. "
-        "{@keep_fragments} keeps them.": artifacts.is_padded.sum(),
-        "Left out {count:,} sequences whose length differs from the others'.": alignment.misaligned_count,
-        "Left out {count:,} sequences for their unknown letters.": unknown_count,
-        "Kept {count:,} sequences with a few unknown letters, which were drawn from the other rows.": filled_count,
+        "Left out {count:,} of {column_count:,} columns for being mostly gaps: {columns}. "
+        "To keep them, use {@keep_gap_columns}.": artifacts.is_gap_column.sum(),
+        "Left out {count:,} fragment{s}, spanning less than {coverage:.0%} of the columns. "
+        "To keep fragments, use {@keep_fragments}.": artifacts.is_fragment.sum(),
+        "Left out {count:,} unpaired row{s}, padded with gaps in place of a chain. "
+        "To keep such rows, use {@keep_fragments}.": artifacts.is_padded.sum(),
+        "Left out {count:,} sequence{s} of another length.": alignment.misaligned_count,
+        "Left out {count:,} sequence{s} with unknown letters.": unknown_count,
+        "Filled in the few unknown letters of {count:,} sequence{s}.": filled_count,
     }
     values = {
         "column_count": len(artifacts.is_gap_column),
         "columns": _format_ranges(artifacts.is_gap_column),
         "coverage": MIN_COVERAGE,
     }
-    return tuple(Message(text, count=int(count), **values) for text, count in count_by_template.items() if count)
+    counts = ((text, int(count)) for text, count in count_by_template.items() if count)
+    return tuple(Message(text, count=count, s="s" * (count > 1), **values) for text, count in counts)
 
 
 def _format_ranges(mask: np.ndarray) -> str:

@@ -18,7 +18,7 @@ from entropy_core.sampling.protocols import AnnealableSystem, observe_energy
 from entropy_core.sampling.results import EntropyResult
 from entropy_core.sampling.settings import Settings
 
-_ENTROPY_TOLERANCE = 1.0
+ENTROPY_TOLERANCE = 1.0
 """Nats. It only scales the checks, since the chains and their weights are what is used."""
 _MIN_BATCH_SIZE, _MAX_BATCH_SIZE = 512, 25_000
 """Effective sample sizes. The larger leaves room for unequal weights within the limit on the number of chains."""
@@ -26,7 +26,7 @@ _MIN_FINAL_SWEEP_COUNT = 16
 
 
 def create_driver(system: PottsChains, time_limit: float, seed: int) -> Driver:
-    return Driver(Settings(tolerance=_ENTROPY_TOLERANCE, time_limit=time_limit, seed=seed), system)
+    return Driver(Settings(tolerance=ENTROPY_TOLERANCE, time_limit=time_limit, seed=seed), system)
 
 
 def anneal_weighted_chains(

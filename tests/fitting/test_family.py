@@ -129,7 +129,7 @@ ARTIFACTS = {
     ),
     "mostly fragments": (format_rows(CLEAN_ROWS + FRAGMENTS), "360 fragments"),
     "short second chain": ("#20,4\t1,1\n" + format_rows(CLEAN_ROWS + PADDED_ROWS), "360 unpaired rows"),
-    "masked row": (format_rows([*CLEAN_ROWS, "N" * 12 + "A" * 12]), "1 sequences for their unknown letters"),
+    "masked row": (format_rows([*CLEAN_ROWS, "N" * 12 + "A" * 12]), "1 sequence with unknown letters"),
 }
 
 

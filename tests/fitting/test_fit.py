@@ -17,6 +17,7 @@ from entropy_core import (
     fit_model,
     generate_family,
     iterate_fit,
+    log_probabilities,
 )
 from entropy_core.families.rows import WeightedRows
 from entropy_core.families.training.data import prepare_data
@@ -191,3 +192,11 @@ def test_a_version_1_checkpoint_resumes_unless_it_held_out_other_rows(tmp_path, 
     alignment = generate_family(300, 6, 3).alignment
     snapshots = list(iterate_fit(alignment, target=target, reweighting=False, checkpoint=checkpoint))
     assert len(snapshots[0].history) == epoch_count and snapshots[-1].result.converged
+
+
+def test_the_verification_supplies_the_entropy_where_refitting_dominates_the_error():
+    fit = fit_model(generate_family(60, 40, seed=1).alignment)
+    reused, independent = estimate_family_entropy(fit), estimate_family_entropy(fit, tolerance=0.1)
+    assert fit.validation_energy_error > 1 and reused.log_z == fit.log_z != independent.log_z
+    assert abs(reused.entropy - independent.entropy) < 4 * np.hypot(fit.verification.entropy_error, 0.1)
+    assert log_probabilities(fit.model, fit.alignment[:1], reused)["log_probability"].notna().all()

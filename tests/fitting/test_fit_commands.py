@@ -94,7 +94,7 @@ def test_a_bound_needs_no_fit_and_gives_way_to_a_whole_result():
 def test_the_original_alignment_works_with_a_model_that_left_out_columns():
     lines = Path("family.fasta").read_text().splitlines()
     Path("wide.fasta").write_text("".join(f"{line}\n" if line[0] == ">" else f"--{line}*\n" for line in lines))
-    assert "--keep_gap_columns keeps them" in run_command("fit -d wide.fasta -o out")
+    assert "use --keep_gap_columns" in run_command("fit -d wide.fasta -o out")
     assert "one fit, which converged" in run_command("entropy -p out -d wide.fasta -t wide.fasta -o results")
     run_command("sample -p out -d wide.fasta -n 20 --fix 3=G -o new.fasta")
     assert {line[0] for line in Path("new.fasta").read_text().splitlines()[1::2]} == {"G"}

@@ -32,7 +32,7 @@ class TrainingData(NamedTuple):
     held_out_rows: WeightedRows | None
 
     def create_system(self, model: PottsModel, device: str) -> PottsChains:
-        """Return `model` as a system whose search for basins starts from the rows. No check notices rounding."""
+        """Return `model` as a system whose search for basins starts from the rows."""
         return PottsChains(
             model, None, 1.0, TRAINING_SAMPLER, {"alignment": self.rows.states}, device, allows_rounding=True
         )

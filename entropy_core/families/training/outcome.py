@@ -1,6 +1,7 @@
 """The result of a fit, assembled from its verified model: its likelihood, its last checks and its origin."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,7 @@ def create_fit_result(
         checks.append(Check(CheckKind.FITTED_ENTROPY, annealing.entropy <= limit, annealing.entropy, limit))
     is_kept, noise = alignment.is_column_kept, data.noise_fraction
     columns = () if is_kept.all() else tuple((np.flatnonzero(is_kept) + 1).tolist())
+    names = {"model": model.name, "alphabet": model.alphabet, "letter_order": "known", "fingerprint": model.fingerprint}
     return FitResult(
         model=record_fit_origin(model, all(check.passed for check in checks), columns, len(is_kept) * bool(columns)),
         chains=verification.chains,
@@ -75,4 +77,5 @@ def create_fit_result(
         history=outcome.history,
         notes=(*family.notes, *[_NOISE_NOTE.format(noise)] * (noise > _NOTED_NOISE_FRACTION)),
         bound=bound,
+        verification=replace(annealing, draws=None, inputs=annealing.inputs | names),
     )

@@ -15,6 +15,7 @@ from entropy_core.potts.statistics import Agreement
 from entropy_core.progress import Progress
 from entropy_core.provenance import Provenance
 from entropy_core.result import NOT_STORED, Estimate, MethodText, Result
+from entropy_core.sampling.results import EntropyResult
 
 
 class EpochRecord(NamedTuple):
@@ -83,6 +84,8 @@ class FitResult(Result):
     notes: tuple[str, ...] = ()
     bound: FamilyBound | None = None
     """The interval for the family's entropy, whether or not the fit converged. A fit to a Pearson target has none."""
+    verification: EntropyResult | None = None
+    """The annealing that gave the fresh chains. Its checks are for an entropy to 1 nat."""
     provenance: Provenance = field(default_factory=Provenance, kw_only=True)
 
     @property

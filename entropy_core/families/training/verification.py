@@ -1,6 +1,7 @@
 """The test of a fitted model on fresh equilibrium chains, and the correction of its subfamilies' weights."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.potts.equilibrium import advance_chains, anneal_weighted_chains, create_driver, resample_rows
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.profiles import draw_independent_sites
+from entropy_core.potts.rounding import remove_rounding_bias
 from entropy_core.potts.statistics import Agreement, Moments, compare_moments, compute_moments
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import EntropyResult
@@ -53,6 +55,7 @@ def verify_model(
     annealing = yield from anneal_weighted_chains(
         driver, system, _choose_sample_size(data, target or _DEFAULT_PEARSON), _ANNEAL_CONFIG
     )
+    annealing = replace(remove_rounding_bias(annealing, system), inputs={"device": system.device_name})
     if annealing.draws:
         chains = resample_rows(annealing.draws.states[-1], annealing.draws.weights, FRESH_CHAIN_COUNT, driver.rng)
     else:  # the time limit came first
