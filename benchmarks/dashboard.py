@@ -115,11 +115,11 @@ def get_cpu_seconds() -> np.ndarray:
 
 def measure_protein_overhead(browser, directory: Path) -> None:
     write_dense_model(158, directory / "protein.npz")
-    command = [sys.executable, "-m", "entropy_core", "entropy", "-p", "protein.npz", "--tolerance", "0.03"]
+    command = [sys.executable, "-m", "entropy_core", "entropy", "-p", "protein.npz"]
     command_seconds, page_seconds, cpu_seconds = [], [], []
     with serve_app(LAUNCHER_COMMAND, directory) as address:
         tab = open_tab(browser, address)
-        tab.set_fields(Model="Your own files", Parameters="protein.npz", Tolerance=0.03)
+        tab.set_fields(Model="Your own files", Parameters="protein.npz")
         expect(tab.panel.locator(".el-result")).to_contain_text("158 sites")
         for index in range(REPEATS):
             start_time = time.perf_counter()

@@ -14,7 +14,7 @@ INTEGRATION_PRESETS = {
         "Start here",
         "A bias θ pulls the chains toward one target sequence, where Z can be measured. The area under the "
         "curve then leads back to the unbiased model.",
-        {"model": "chain", "tolerance": 0.07},
+        {"model": "chain", "tolerance": 0.08},
     ),
     "few_steps": Preset(
         "Too few steps",

@@ -15,6 +15,7 @@ from entropy_dashboard import AnalysisPanel, ComparisonPanel, FamilyPanel, Integ
 from entropy_dashboard.cards.derivation import list_equations
 from entropy_dashboard.cards.elements import Wording
 from entropy_dashboard.cards.family import render_bound_answer
+from entropy_dashboard.cards.figure_heading import render_figure_heading
 from entropy_dashboard.tasks.analysis import AnalysisView, run_analysis_task
 from entropy_dashboard.tasks.runs import create_pending_run, run_integration_task
 
@@ -183,6 +184,7 @@ async def test_the_family_view_leads_with_the_bound_and_matches_its_printed_comm
     panel.sample_count.value, panel.controls["seed"].value, panel.controls["reweighting"].value = 0, 3, False
     result = await panel.run()
     assert f"S ≤ {result.family_entropy_interval[1]:.2f} nats" in get_text(panel._answer)
+    assert "held-out rows" in render_figure_heading(panel.plots["cross_entropy"].figure)
     execute_commands(panel.view.request.snippet, monkeypatch)
     stored = json.loads(Path("results/entropy.json").read_text())["data"]
     assert stored["family_entropy_interval"] == pytest.approx(list(result.family_entropy_interval))

@@ -16,6 +16,7 @@ from dashboard.browser_driver import ROOT
 from dashboard.panel_driver import execute_commands, get_text
 from entropy_dashboard import ComparisonPanel, IntegrationPanel, PolymerPanel, SamplesPanel, TuningPanel, launcher
 from entropy_dashboard.cards.elements import Wording
+from entropy_dashboard.cards.figure_heading import render_figure_heading
 from entropy_dashboard.cards.integration import render_run_answer
 from entropy_dashboard.runner import TaskRunner
 
@@ -120,7 +121,7 @@ def test_figures_are_valid_plotly_in_edge_cases(create_panel):
     for unit in ("bits", "nats"):
         panel.unit.value = unit
         for plot in panel.plots:
-            assert go.Figure(plot.figure).layout.title.text
+            assert go.Figure(plot.figure).layout.title.text and render_figure_heading(plot.figure)
     assert panel.error is None
 
 

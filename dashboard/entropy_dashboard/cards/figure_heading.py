@@ -33,14 +33,11 @@ def render_figure_heading(figure: Figure) -> str:
 
 
 def _render_swatch(trace: PlotTrace) -> str:
-    marker, mode = trace.get("marker", {}), trace.get("mode", "")
+    line, marker, mode = trace.get("line", {}), trace.get("marker", {}), trace.get("mode", "")
+    color = escape_text(trace.get("fillcolor") or marker.get("color") or line.get("color"))
     if "fillcolor" in trace or trace["type"] == "bar":
-        return f'<rect y="2" width="22" height="8" fill="{escape_text(trace.get("fillcolor") or marker["color"])}"/>'
-    swatch = ""
-    if "lines" in mode:
-        color, dashes = escape_text(trace["line"]["color"]), _DASHES.get(trace["line"]["dash"], "none")
-        swatch += f'<path d="M0 6H22" stroke="{color}" stroke-width="2" stroke-dasharray="{dashes}"/>'
-    if "markers" in mode:
-        glyph = _GLYPHS.get(str(marker.get("symbol")), "●")
-        swatch += f'<text x="11" y="10" text-anchor="middle" fill="{escape_text(marker["color"])}">{glyph}</text>'
-    return swatch
+        return f'<rect y="2" width="22" height="8" fill="{color}" stroke="{escape_text(line.get("color", "none"))}"/>'
+    dashes, glyph = _DASHES.get(line.get("dash"), "none"), _GLYPHS.get(str(marker.get("symbol")), "●")
+    stroke = f'<path d="M0 6H22" stroke="{color}" stroke-width="2" stroke-dasharray="{dashes}"/>'
+    symbol = f'<text x="11" y="10" text-anchor="middle" fill="{color}">{glyph}</text>'
+    return stroke * ("lines" in mode) + symbol * ("markers" in mode)
