@@ -24,6 +24,8 @@ _MIN_DIVERSE_CLUSTER_COUNT = 30
 _MIN_GROUP_ROW_COUNT = 20
 _MIN_GROUP_ROW_FRACTION = 0.01
 _MAX_GROUPED_ROW_FRACTION = 0.8
+_MIN_UNAFFECTED_FRACTION = 0.9
+"""If M_eff is at least this fraction of the rows, the weighting hardly matters."""
 _MAX_MISSING_DUPLICATE_COUNT = 30
 _WEIGHTING_ADVICE = (
     "If the rows are independent samples, choose {@reweighting=False}. If similar rows are copies that should count "
@@ -66,9 +68,10 @@ def iterate_automatic_weighting(
     if threshold is None:
         _require_duplicates(states, state_count)
         return WeightedRows.from_independent(states), Weighting(WeightSource.UNIFORM, None, True)
-    neighborhoods = yield from iterate_neighborhoods(states, threshold)
-    _require_diverse_rows(neighborhoods, threshold)
-    return neighborhoods.rows, Weighting(WeightSource.IDENTITY, threshold, True)
+    rows = (yield from iterate_neighborhoods(states, threshold)).rows
+    if rows.effective_count < _MIN_UNAFFECTED_FRACTION * len(states):
+        _require_diverse_rows(states)
+    return rows, Weighting(WeightSource.IDENTITY, threshold, True)
 
 
 def iterate_given_weighting(
@@ -100,9 +103,11 @@ def choose_identity_threshold(states: np.ndarray, state_count: int) -> float | N
     taken from rows that are reweighted at 80%.
     """
     length, max_distance = states.shape[1], compute_max_distance(states.shape[1], IDENTITY_THRESHOLD)
-    preview = states[np.random.default_rng(0).permutation(len(states))[:_PREVIEW_ROW_COUNT]]
-    reweighted = compute_result(iterate_neighborhoods(preview, IDENTITY_THRESHOLD)).rows
-    candidates = [WeightedRows.from_independent(preview)]
+    preview = _compute_preview(states)
+    reweighted, candidates = (
+        preview.rows,
+        [WeightedRows.from_independent(preview.rows.states[preview.distinct_indices])],
+    )
     if reweighted.effective_count >= _MIN_DIVERSE_CLUSTER_COUNT:
         candidates.insert(0, reweighted)
     for rows in candidates:
@@ -121,9 +126,16 @@ def compute_distance_distribution(rows: WeightedRows, state_count: int) -> np.nd
     return probabilities
 
 
-def _require_diverse_rows(neighborhoods: Neighborhoods, threshold: float) -> None:
+def _compute_preview(states: np.ndarray) -> Neighborhoods:
+    """Return the neighbourhoods at 80% identity among some random rows."""
+    rows = states[np.random.default_rng(0).permutation(len(states))[:_PREVIEW_ROW_COUNT]]
+    return compute_result(iterate_neighborhoods(rows, IDENTITY_THRESHOLD))
+
+
+def _require_diverse_rows(states: np.ndarray) -> None:
     """A few large groups of similar rows may be the family's subfamilies, or copies of a few of its members."""
-    sizes = np.bincount(neighborhoods.components[neighborhoods.distinct_indices])
+    preview = _compute_preview(states)
+    sizes = np.bincount(preview.components[preview.distinct_indices])
     group_sizes = sizes[sizes >= max(_MIN_GROUP_ROW_COUNT, _MIN_GROUP_ROW_FRACTION * sizes.sum())]
     if (fraction := group_sizes.sum() / sizes.sum()) > _MAX_GROUPED_ROW_FRACTION:
         message = Message(
@@ -131,7 +143,7 @@ def _require_diverse_rows(neighborhoods: Neighborhoods, threshold: float) -> Non
             "{fraction:.0%} of its rows lie in {groups} of rows above {threshold:.0%} identity. " + _WEIGHTING_ADVICE,
             fraction=fraction,
             groups=f"{len(group_sizes)} groups" if len(group_sizes) > 1 else "one group",
-            threshold=threshold,
+            threshold=IDENTITY_THRESHOLD,
         )
         raise InputError(message, "reweighting")
 

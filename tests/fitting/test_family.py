@@ -65,6 +65,14 @@ def test_near_copies_are_reweighted(source_count):
     assert bound.effective_sequence_count == pytest.approx(1500, abs=5)
 
 
+def test_a_dominant_tight_subfamily_is_refused_although_only_its_duplicates_would_be_dropped():
+    frequencies, counts = np.array([0.965, 0.015, 0.01, 0.01]), (1600, 200, 200)
+    rows = [row for shift in range(3) for row in draw_rows(counts[shift], 30, np.roll(frequencies, shift), shift)]
+    assert choose_identity_threshold(parse_alignment(rows).states, 5) > 0.85
+    with pytest.raises(InputError, match="weighting decides"):
+        estimate_family_bound(rows)
+
+
 def test_tight_subfamilies_get_no_answer_until_a_weighting_is_chosen():
     frequencies = np.array([0.97, 0.01, 0.01, 0.01])
     rows = [row for shift in range(3) for row in draw_rows(500, 30, np.roll(frequencies, shift), shift)]
