@@ -6,9 +6,10 @@ from copy import copy
 import numpy as np
 
 from entropy_core.potts.backends.base import Sweeper
+from entropy_core.potts.backends.packing import round_couplings
 from entropy_core.potts.backends.selection import create_backend
 from entropy_core.potts.blocks.moves import MOVE_PERIOD, BlockSweeper, create_ensemble
-from entropy_core.potts.blocks.search import find_blocks
+from entropy_core.potts.blocks.search import find_blocks, select_inner_couplings
 from entropy_core.potts.initial_states import find_coupling_patterns, select_diverse_rows
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
@@ -102,6 +103,10 @@ class PottsChains:
         ensemble = create_ensemble(self.model, self.temperature, self._backend.reference)
         if not (blocks := list(find_blocks(self.model, ensemble, saved_states, rng))):
             return self
+        if step := self._backend.rounding_step:  # the moves and the sweeps must have the same stationary distribution
+            couplings = round_couplings(self.model, self.temperature, self._backend.reference, step)
+            ensemble = ensemble._replace(couplings=couplings)
+            blocks = [block._replace(couplings=select_inner_couplings(ensemble, block.sites)) for block in blocks]
         system = copy(self)
         system._sweeper = BlockSweeper(self._backend, ensemble, blocks)
         system.move_period = MOVE_PERIOD

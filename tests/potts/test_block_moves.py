@@ -88,3 +88,18 @@ def test_search_finds_coupled_blocks_whose_sites_are_interleaved():
 @pytest.mark.parametrize("solved", [examples.chain(30, 5), examples.subfamilies(30)], ids=["mixed", "subfamilies"])
 def test_model_without_local_barriers_gets_no_moves(solved):
     assert not learn_site_sets(solved.model)
+
+
+def test_moves_use_the_couplings_that_rounded_sweeps_use(monkeypatch):
+    monkeypatch.setattr("entropy_core.potts.backends.cpu.table._MIN_ROUNDED_BYTES", 0)
+    model, rng = hard_potts.build_spin_blocks(8, link=0.02).model, np.random.default_rng(0)
+    system = PottsChains(model, rng.integers(2, size=model.length), 1.1, allows_rounding=True)
+    system = get_return_value(learn_block_moves(Driver(Settings(), system), system, system.known_states))
+    couplings, block = system._sweeper._ensemble.couplings, system._sweeper.blocks[0]
+    states = rng.integers(2, size=(50, model.length), dtype=np.uint8)
+    exact_errors, errors = (
+        np.abs(candidate.energies(states) / 1.1 - system.compute_energies(states)).max()
+        for candidate in (model, model.with_parameters(couplings=couplings))
+    )
+    assert errors < 1e-4 < 1e-3 < exact_errors
+    np.testing.assert_allclose(1.1 * block.couplings.ravel(), couplings[block.sites][:, :, block.sites].ravel())

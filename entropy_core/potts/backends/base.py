@@ -59,6 +59,10 @@ class Backend(Sweeper, Protocol):
         """E/T of `reference`, as the sweeps compute it."""
 
     @property
+    def rounding_step(self) -> float:
+        """The unit to which the terms of `packing`'s table are rounded, or 0."""
+
+    @property
     def is_rounded(self) -> bool:
         """Whether the sweeps sample a model with rounded couplings, whose energies differ by about 0.01 nats."""
 

@@ -85,6 +85,17 @@ def pack_fields(
     return fields, reference_energy
 
 
+def round_couplings(model: PottsModel, temperature: float, reference: np.ndarray, step: float) -> np.ndarray:
+    """Return the couplings of the model that is sampled when the table's terms are rounded to multiples of `step`."""
+    rounded = np.empty_like(model.couplings)
+    for site, rows in enumerate(model.couplings):
+        terms = rows - rows[reference[site]].astype(float)
+        terms = (terms - terms[:, np.arange(model.length), reference, None]) / temperature
+        rounded[site] = rows + temperature * (step * np.rint(terms / step) - terms)
+    rounded.flags.writeable = False  # as a model's are, so that the kernels are not compiled again
+    return rounded
+
+
 def get_min_coupling(temperature: float) -> np.float32:
     """Couplings are clipped here: a lower one forbids the same pair, and only costs float32 precision."""
     return np.float32(-1000 * max(temperature, 1.0))

@@ -43,19 +43,24 @@ def find_blocks(
 
 def create_block(model: PottsModel, ensemble: Ensemble, sites: np.ndarray, profiles: np.ndarray) -> Block:
     """`profiles` (mode, site of the block, state) holds each mode's frequencies."""
-    rows = model.couplings[sites]
-    is_neighbour = rows.any(axis=(0, 1, 3))
+    is_neighbour = model.couplings[sites].any(axis=(0, 1, 3))
     is_neighbour[sites] = False
-    couplings = np.maximum(rows[:, :, sites].astype(float), ensemble.min_coupling) / ensemble.temperature
+    couplings = select_inner_couplings(ensemble, sites)
     return Block(
         sites=sites,
         neighbours=np.flatnonzero(is_neighbour),
         fields=np.where(model.forbidden[sites], FORBIDDEN_LOGIT, model.fields[sites] / ensemble.temperature),
-        couplings=np.ascontiguousarray(couplings.reshape(len(sites), model.states, -1)),
+        couplings=couplings,
         log_profiles=np.log(profiles, where=profiles > 0, out=np.full(profiles.shape, FORBIDDEN_LOGIT)),
         lookahead_fields=_compute_lookahead_fields(couplings, profiles) + FORBIDDEN_LOGIT * (profiles == 0),
         proposal_probabilities=np.ones(len(profiles)),
     )
+
+
+def select_inner_couplings(ensemble: Ensemble, sites: np.ndarray) -> np.ndarray:
+    """Return `Block.couplings`."""
+    couplings = np.maximum(ensemble.couplings[sites][:, :, sites].astype(float), ensemble.min_coupling)
+    return np.ascontiguousarray(couplings.reshape(*couplings.shape[:2], -1) / ensemble.temperature)
 
 
 def _try_block(block: Block, ensemble: Ensemble, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -95,7 +100,7 @@ def _compute_lookahead_fields(couplings: np.ndarray, profiles: np.ndarray) -> np
 
     That is exact on a tree, and becomes the mean field where couplings are weak.
     """
-    fields = np.zeros(profiles.shape)
+    fields, couplings = np.zeros(profiles.shape), couplings.reshape(profiles.shape[1:] * 2)
     for index in range(profiles.shape[1] - 1):
         bonds = couplings[index, :, index + 1 :].swapaxes(0, 1)  # (later site, state, its state)
         factors = np.exp(np.maximum(bonds - bonds.max(axis=(1, 2), keepdims=True), -_MAX_COUPLING_RANGE))

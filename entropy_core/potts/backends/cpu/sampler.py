@@ -42,6 +42,7 @@ class CpuBackend:
     def _set_parameters(self, model: PottsModel, packed: PackedParameters) -> None:
         self._packed, self.reference_energy = packed, packed.reference_energy
         self.is_rounded = packed.table.dtype == np.int16
+        self.rounding_step = float(packed.step) * self.is_rounded
         row_cost = (0.9 if self.is_rounded else 1.5) + packed.table.nbytes / 2e8
         self.sweep_cost = model.length * (3 + model.states / 2) + int(packed.neighbour_counts.sum()) * row_cost
 

@@ -21,7 +21,7 @@ _OUT_OF_MEMORY = "OUT_OF_MEMORY"
 class CudaBackend:
     """A `Backend` whose parameters and chains stay on the GPU between calls."""
 
-    is_rounded = False
+    is_rounded, rounding_step = False, 0.0
 
     def __init__(self, model: PottsModel, temperature: float, reference: np.ndarray, sampler: str, gpu: Gpu) -> None:
         self.reference, self._gpu = reference, gpu
