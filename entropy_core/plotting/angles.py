@@ -66,7 +66,7 @@ def plot_autocorrelations(result: AngleEntropy) -> Figure:
         f"One frame in {result.stride:,} is used." if result.stride > 1 else "Successive frames are independent.",
         [curve, build_line_trace("stride", [result.stride] * 2, [0, 1], MUTED_COLOR, 1.5, "dot")],
         build_axis("lag (frames)", **({"dtick": 1} if result.stride < 6 else {})),
-        build_axis("slowest angle's autocorrelation"),
+        build_axis("autocorrelation"),
     )
 
 

@@ -30,7 +30,7 @@ def plot_learning_curve(bound: "FamilyBound | None", exact_entropy: float | None
     """Plot the held-out cross-entropy against the training size, with the ends of the family's interval."""
     title = "Learning curve"
     if bound is None:
-        return build_placeholder_figure(title, "")
+        return build_placeholder_figure(title)
     counts, values, errors = np.transpose(bound.learning_curve)
     extent, scale = [counts[0] / 1.3, counts[-1] * 1.3], PER_NAT[unit]
     points = build_marker_trace("cross-entropy", counts, values * scale, _MODEL_COLOR, errors * scale)
@@ -50,7 +50,7 @@ def plot_correlations(correlations: np.ndarray | None, pearson: float | None = N
     """Plot `FitSnapshot.correlations`. `pearson` is that of the fresh chains, once it is known."""
     title = "Correlations, model against data"
     if correlations is None:
-        return build_placeholder_figure(title, "")
+        return build_placeholder_figure(title)
     data, model = correlations.astype(float).round(5)
     limits = 1.15 * np.array([data.min(initial=-1e-3), data.max(initial=1e-3)])
     traces = [
@@ -59,14 +59,14 @@ def plot_correlations(correlations: np.ndarray | None, pearson: float | None = N
     ]
     subtitle = "Each point is one pair of letters at two sites."
     subtitle += "" if pearson is None else f" The Pearson correlation is {pearson:.3f}."
-    axes = (build_axis(f"correlation in the {source}", range=limits.tolist()) for source in ("alignment", "model"))
+    axes = (build_axis(f"in the {source}", range=limits.tolist()) for source in ("alignment", "model"))
     return build_figure(title, subtitle, traces, *axes, showlegend=False)
 
 
 def plot_pearson_history(history: Sequence["EpochRecord"], target: float | None = None) -> Figure:
     title = "Pearson correlation"
     if not history:
-        return build_placeholder_figure(title, "")
+        return build_placeholder_figure(title)
     steps, values = [record.step_count for record in history], [record.pearson for record in history]
     traces = [build_line_trace("monitor chains", steps, values, _MODEL_COLOR, mode="lines+markers")]
     if target:
@@ -81,7 +81,7 @@ def plot_cross_entropy_history(history: Sequence["EpochRecord"], kept_step_count
     """Plot each cross-entropy as its change from the independent-site model."""
     title = "Training the Potts model"
     if not history:
-        return build_placeholder_figure(title, "")
+        return build_placeholder_figure(title)
     steps = [record.step_count for record in history]
     values = np.array([(record.training_cross_entropy, record.validation_cross_entropy) for record in history]).T
     changes = (values - values[:, :1]) * PER_NAT[unit]
@@ -96,5 +96,5 @@ def plot_cross_entropy_history(history: Sequence["EpochRecord"], kept_step_count
     subtitle = (
         "Training stops once the cross-entropy of held-out rows no longer falls." if np.isfinite(changes).all() else ""
     )
-    axes = build_axis("gradient steps"), build_axis(f"change in cross-entropy ({unit})")
+    axes = build_axis("gradient steps"), build_axis(f"change ({unit})")
     return build_figure(title, subtitle, traces, *axes)

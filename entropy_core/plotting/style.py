@@ -75,7 +75,7 @@ def build_figure(title: str, subtitle: str, traces: list[PlotTrace], xaxis: dict
     return {"data": traces, "layout": {**default_layout, "xaxis": xaxis, "yaxis": yaxis, **layout}}
 
 
-def build_placeholder_figure(title: str, message: str) -> Figure:
+def build_placeholder_figure(title: str, message: str = "The plot appears here.") -> Figure:
     """Return a figure that has no data, and displays `message`."""
     hidden, margin = {"visible": False}, {"l": 14, "r": 14, "t": 54, "b": 42}
     return build_figure(title, "", [], hidden, hidden, annotations=[build_annotation(message)], margin=margin)

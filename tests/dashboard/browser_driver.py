@@ -33,7 +33,7 @@ FIND_CLIPPED_TEXT = """root => {
     ["left", "top"].every((side) => inner[side] >= outer[side] - 2) &&
     ["right", "bottom"].every((side) => inner[side] <= outer[side] + 2);
   const isClipped = (text) => {
-    const card = text.closest(".el-plot-box, .el-card, .el-header");
+    const card = text.closest(".el-plot-frame, .el-plot-box, .el-card, .el-header");
     if (!card || text.closest(".el-scroll, .el-run-items, .el-form")) return text.scrollWidth > text.clientWidth + 1;
     return !contains(card.getBoundingClientRect(), text.getBoundingClientRect());
   };

@@ -159,7 +159,7 @@ async def test_the_comparison_says_when_no_state_repeated():
     panel = ComparisonPanel(ec.example("small").model, temperature=50, size=16, repeats=2)
     await panel.run()
     assert "no state repeated" in get_text(panel._answer)
-    assert re.search(r"about [\d,]+ draws .* “Sample size N” .* “Temperature”", get_text(panel._answer))
+    assert re.search(r"take [\d,]+ draws. Raise “Sample size N”, or lower “Temperature”", get_text(panel._answer))
     assert re.search(r"NSB (\S+ ){4}– 0%", get_text(panel._tables))
 
 

@@ -14,7 +14,7 @@ from entropy_dashboard.cards.elements import (
     render_paragraph,
     render_table,
 )
-from entropy_dashboard.tasks.comparison import ComparisonView
+from entropy_dashboard.tasks.comparison import MAX_SIZE, ComparisonView
 
 MIN_RELIABLE_FRACTION = 0.5
 """Of the repeats, for a method to count as passing its own checks."""
@@ -45,13 +45,15 @@ def _explain_failure(view: ComparisonView, truth: str, wording: Wording) -> tupl
     sentence = f"In a sample of {view.size:,} draws {finding}, so no estimator can find {truth}."
     # Two draws coincide with a probability of at least exp(−S).
     log_size = (view.exact_entropy + math.log(2 * MIN_COINCIDENCES)) / 2
-    advice = Message("Raise {@size}, or lower {@temperature}, so that fewer states share the probability.")
-    if log_size > math.log(view.size):
+    template = "Raise {@size}, or lower {@temperature} so that fewer states share the probability."
+    if log_size > math.log(MAX_SIZE):
         template = (
-            "An estimate needs {minimum} coincidences, and about {size} draws are sure to give them. Raise {@size} "
-            "toward that, or lower {@temperature}, so that fewer states share the probability."
+            "An estimate needs {minimum} coincidences, which may take {size} draws. That is more than this page can "
+            "draw, so lower {@temperature} until fewer states share the probability."
         )
-        advice = Message(template, minimum=MIN_COINCIDENCES, size=format_effective_count(log_size))
+    elif log_size > math.log(view.size):
+        template = f"An estimate needs {{minimum}} coincidences, which may take {{size}} draws. {template}"
+    advice = Message(template, minimum=MIN_COINCIDENCES, size=format_effective_count(log_size))
     return sentence, render_paragraph(wording.format_message(advice), "el-remedy")
 
 

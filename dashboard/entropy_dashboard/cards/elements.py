@@ -80,7 +80,7 @@ def render_prose(text: str) -> str:
 
 
 def render_paragraph(text: str, classes: str = "") -> str:
-    return f'<p class="{classes}">{render_prose(text)}</p>' if text else ""
+    return f'<p class="{classes}">{render_prose(text)}</p>'.replace(" ± ", "\xa0±\xa0") if text else ""
 
 
 def render_note(text: str) -> str:

@@ -94,7 +94,7 @@ class ComparisonPanel(Panel):
             self.preset.value = "paper_cold"
             self._apply_preset()
 
-        self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
+        self.plots = [PlotWidget(name, build_placeholder_figure(title)) for name, title in _PLOT_TITLES.items()]
         self._tables = create_html("el-card el-columns el-tables")
         self._download = DownloadButton("comparison.csv", lambda: self.view.progress.table().to_csv(index=False))
         form = list(self.controls.values())
@@ -159,7 +159,7 @@ class ComparisonPanel(Panel):
 
     def _render_view(self) -> None:
         view: ComparisonView | None = self.view
-        wording, figures = self.wording, [build_placeholder_figure(title, "") for title in _PLOT_TITLES.values()]
+        wording, figures = self.wording, [build_placeholder_figure(title) for title in _PLOT_TITLES.values()]
         if view:
             figures[:2] = _plot_methods(view, wording.unit)
         if view and self._is_complete:

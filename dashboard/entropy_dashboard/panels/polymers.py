@@ -66,7 +66,7 @@ class PolymerPanel(Panel):
             temperature, min=-1, max=1.5, step=0.02, readout=False, tooltip="Temperature"
         ).add_class("el-slider")
         self.seed = create_number_input("seed", 0, int)
-        self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
+        self.plots = [PlotWidget(name, build_placeholder_figure(title)) for name, title in _PLOT_TITLES.items()]
         self._facts = create_html("el-card el-columns")
         self._downloads = [
             DownloadButton("lattice.json", self._format_report),
@@ -133,7 +133,7 @@ class PolymerPanel(Panel):
         report_download.disabled, samples_download.disabled = view is None, not (view and view.samples)
         if view is None:
             self._answer.value, self._facts.value = self._render_pending_answer("Entropy", _INTRODUCTION), ""
-            figures = [build_placeholder_figure(title, "") for title in _PLOT_TITLES.values()]
+            figures = [build_placeholder_figure(title) for title in _PLOT_TITLES.values()]
         else:
             self._answer.value, self._facts.value = (
                 render_polymer_answer(view, self.wording),

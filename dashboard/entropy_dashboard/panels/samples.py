@@ -102,7 +102,7 @@ class SamplesPanel(Panel):
             create_text_input("include", "auto"),
         )
         self.columns = {role: create_text_input(key, "auto") for role, key in _COLUMN_CONTROLS.items()}
-        self.plots = [PlotWidget(name, build_placeholder_figure(title, "")) for name, title in _PLOT_TITLES.items()]
+        self.plots = [PlotWidget(name, build_placeholder_figure(title)) for name, title in _PLOT_TITLES.items()]
         self._facts, self._table = create_html("el-card el-sample-facts"), create_html("el-card el-survey")
         self._download = DownloadButton("estimates.json", lambda: format_result(self._get_result()) + "\n")
         self._has_shown_samples = sample is not None
@@ -182,7 +182,7 @@ class SamplesPanel(Panel):
                 render(view, wording) for render in (render_survey_answer, render_survey_facts, render_survey_table)
             ]
         else:
-            figures = [build_placeholder_figure(title, "") for title in _PLOT_TITLES.values()]
+            figures = [build_placeholder_figure(title) for title in _PLOT_TITLES.values()]
             cards = [self._render_pending_answer("Entropy", _INTRODUCTION), "", ""]
         self._answer.value, self._facts.value, self._table.value = cards
         for plot, figure in zip(self.plots, figures, strict=True):

@@ -21,6 +21,7 @@ from entropy_dashboard.tasks.snippets import CodeSnippet, format_call, format_sc
 
 _GROUP_COUNTS = (2, 3, 4, 5, 6, 8)
 _SIZE_FACTORS = (1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 16)
+MAX_SIZE = int(MAX_SAMPLES / _SIZE_FACTORS[-1])
 _MONTE_CARLO_SIZE_FACTORS = _SIZE_FACTORS[:4]  # each of these samples needs populations of its own
 _WARM_UP_SETTINGS = core.Settings(nsteps=2, nchains=8, nsweeps=1, nsweeps_zero=4, nsweeps_theta=4)
 
@@ -48,7 +49,7 @@ def run_comparison_task(
     source: PolymerSpec | core.PottsModel | core.EnumeratedPotts, temperature: float, size: int, repeats: int, seed: int
 ) -> Working[None]:
     """Compare the estimators at sample sizes around `size`. A Potts model must be small enough to enumerate."""
-    require_integer("size", size, 16, int(MAX_SAMPLES / _SIZE_FACTORS[-1]))
+    require_integer("size", size, 16, MAX_SIZE)
     require_positive("temperature", temperature)
     require_integer("seed", seed, 0, 2**64 - 1)
     options: dict[str, Any] = {"temperatures": temperature, "groups": _GROUP_COUNTS, "repeats": repeats, "seed": seed}
