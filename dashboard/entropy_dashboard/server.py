@@ -1,5 +1,6 @@
 """The kernel spec manager that voila.json names, which adapts the Voilà server in whose process it runs."""
 
+import asyncio
 import sys
 import threading
 import webbrowser
@@ -12,8 +13,29 @@ from urllib.parse import urlencode
 
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_server import DEFAULT_TEMPLATE_PATH_LIST
+from jupyter_server.services.kernels.connection.channels import ZMQChannelsWebsocketConnection
+from jupyter_server.utils import ensure_async
 
 from entropy_dashboard.file_access import LAUNCH_DIRECTORY_VARIABLE
+
+_GOING_AWAY_CLOSE_CODE = 1001
+_RECONNECT_SECONDS = 5.0
+
+
+class PageConnection(ZMQChannelsWebsocketConnection):
+    """Shuts its kernel down once the page is left. A browser that closes a tab may not send the page's own request."""
+
+    def disconnect(self) -> None:  # type: ignore[override]
+        super().disconnect()
+        if self.websocket_handler.close_code == _GOING_AWAY_CLOSE_CODE:
+            self._shutdown_task = asyncio.ensure_future(self._shut_down_unused_kernel())
+
+    async def _shut_down_unused_kernel(self) -> None:
+        manager, kernel_id = self.multi_kernel_manager, self.kernel_id
+        await asyncio.sleep(_RECONNECT_SECONDS)
+        is_running = kernel_id in manager and not self.kernel_manager.shutting_down
+        if is_running and not manager.kernel_model(kernel_id)["connections"]:
+            await ensure_async(manager.shutdown_kernel(kernel_id))
 
 
 class ServerKernelSpecManager(KernelSpecManager):
@@ -28,6 +50,7 @@ class ServerKernelSpecManager(KernelSpecManager):
         parent.static_paths.append(str(files("plotly") / "package_data"))
         # The template that app.ipynb names is for Jupyter servers, and would replace these directories.
         parent.voila_configuration.allow_template_override = "NO"
+        parent.kernel_websocket_connection_class = PageConnection
         parent.launch_browser = partial(_launch_browser, parent)
 
     def find_kernel_specs(self) -> dict[str, str]:

@@ -43,7 +43,9 @@ def test_compilation_is_reported_and_closing_the_tab_cleans_up(browser, tmp_path
         assert not tab.errors
         assert not tab.external_requests
 
-        tab.page.close(run_before_unload=True)
+        tab.page.evaluate("() => { navigator.sendBeacon = () => true; }")  # a busy browser drops this request
+        with tab.page.expect_event("close"):  # the tab answers the prompt only while Playwright waits
+            tab.page.close(run_before_unload=True)
         wait_until(lambda: not kernel.is_running() or kernel.status() == psutil.STATUS_ZOMBIE)
         assert not list(temporary_directory.glob("entropy-upload-*"))
         tab.context.close()
