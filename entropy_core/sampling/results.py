@@ -28,18 +28,18 @@ _METHOD_TEXTS = {
     ),
 }
 ERROR_PARTS = {
-    "mean_energy": ("mean energy", "raise nsweeps_zero or nchains"),
-    "target_fraction": ("target fraction", "raise nsweeps_theta or theta_max"),
-    "integral": ("noise of the integral", "raise nsweeps or nchains"),
-    "discretisation": ("finite steps of θ", "raise nsteps or nsweeps"),
-    "thermal": ("mean energy", "lower the tolerance"),
-    "weights": ("annealing weights", "lower the tolerance"),
-    "rounding": ("correction for 16-bit couplings", "lower the tolerance"),
-    "refit": ("refitting", "give more sequences"),
-    "populations": ("variance between populations", "lower the tolerance"),
-    "unsampled": ("walks too rare to be sampled", "lower the tolerance"),
+    "mean_energy": "mean energy",
+    "target_fraction": "target fraction",
+    "integral": "noise of the integral",
+    "discretisation": "finite steps of θ",
+    "thermal": "mean energy",
+    "weights": "annealing weights",
+    "rounding": "correction for 16-bit couplings",
+    "refit": "refitting",
+    "populations": "variance between populations",
+    "unsampled": "walks too rare to be sampled",
 }
-"""For each key of `EntropyResult.error_parts`: its label, and the advice that reduces it."""
+"""The label of each key of `EntropyResult.error_parts`."""
 
 
 class RunningEstimate(NamedTuple):
@@ -197,7 +197,7 @@ class EntropyResult(Result):
         lines = [f"Method: {METHOD_NAMES[self.method]}, {self.seconds:.1f} s", self.verdict]
         if self.converged:
             error = self.entropy_error
-            parts = (f"{ERROR_PARTS[key][0]} {part * PER_NAT[unit]:.3f}" for key, part in self.error_parts.items())
+            parts = (f"{ERROR_PARTS[key]} {part * PER_NAT[unit]:.3f}" for key, part in self.error_parts.items())
             lines = [
                 f"Entropy: {format_estimate(self.entropy, error, unit)}",
                 f"Per site: {format_estimate(self.entropy / self.sites, error / self.sites, unit)}",

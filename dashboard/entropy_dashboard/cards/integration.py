@@ -133,7 +133,7 @@ def _render_error_budget(result: EntropyResult, wording: Wording) -> str:
     for key, error in result.error_parts.items():
         fraction = (error / result.entropy_error) ** 2
         bar = f'<span class="el-bar el-{escape_text(result.method)}"><i style="width:{fraction:.0%}"></i></span>'
-        rows.append(f"<span>{render_prose(ERROR_PARTS[key][0])}</span>{bar}<span>{wording.format_amount(error)}</span>")
+        rows.append(f"<span>{render_prose(ERROR_PARTS[key])}</span>{bar}<span>{wording.format_amount(error)}</span>")
     setting = _SWEEP_SETTINGS_BY_PART.get(max(result.error_parts, key=lambda key: result.error_parts[key]))
     advice = Message("To reduce the error, lower {@tolerance}.")
     if result.method == "theta" and setting and getattr(result.settings, setting):

@@ -40,8 +40,8 @@ def build_detail_figures(view: Run, unit: str) -> dict[str, Figure]:
     if not run.result:
         return {}
     if not run.is_theta_run:
-        shares = run.result.subfamily_shares
-        return {"annealing": plot_subfamily_weights(shares)} if len(shares) > 1 else {}
+        weights = run.result.subfamily_shares
+        return {"annealing": plot_subfamily_weights(weights)} if len(weights) > 1 else {}
     path = run.snapshot.path
     figures = {"search": plot_theta_max_search(run.snapshot.search)}
     if path:
