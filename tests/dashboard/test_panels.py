@@ -201,7 +201,7 @@ def test_the_form_has_a_control_for_every_setting():
 
 
 def test_an_unexpected_exception_reaches_the_banner(monkeypatch):
-    monkeypatch.setattr("entropy_core.api.PottsChains", lambda *_: 1 / 0)
+    monkeypatch.setattr("entropy_core.api.PottsChains", lambda *_, **__: 1 / 0)
     panel = run_panel(lambda: IntegrationPanel(SMALL))
     assert "ZeroDivisionError" in panel._banner.value
     assert not panel.run_button.disabled
