@@ -10,7 +10,8 @@ MIN_COVERAGE = 0.75
 _MAX_SCATTERED_GAP_FRACTION = 0.99
 _MIN_GAP_RUN_CORRELATION = 0.3
 """Between adjacent columns. It is 0.45 to 0.8 in real families, and about 0 for a letter."""
-_MIN_RELATIVE_LETTER_FREQUENCY = 0.2
+_MIN_RELATIVE_LETTER_FREQUENCY = 0.05
+"""Of 1/q, in the median column. Copied rows can lower it to 0.2 for a letter, and it is 0 where gaps are confined."""
 
 
 class GapArtifacts(NamedTuple):
