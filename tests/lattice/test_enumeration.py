@@ -149,7 +149,7 @@ def test_a_long_enumeration_can_be_cancelled():
         ({"length": 4, "sequence": "HPH"}, "3 letters"),
         ({"length": 4, "sequence": "HPAH"}, "Letter 3"),
         ({"length": 4, "sequence": [1, 0, 0, 1]}, "string of H and P"),
-        ({"length": 16, "box": 0}, "side of the box"),
+        ({"length": 16, "box": 0}, "box must be an integer from 1"),
         ({"length": 4, "box": (1, 1, 4)}, "At most one side"),
         ({"length": 16, "box": (4, 4)}, "one side or three"),
         ({"length": 6, "reference": "CCT"}, "monomer 5 overlaps monomer 1"),

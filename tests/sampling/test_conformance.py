@@ -19,6 +19,10 @@ class FaultyChains(PottsChains):
     def run_sweeps(self, states, thetas, seeds, reverse):
         return self.fault(super().run_sweeps, states, thetas, seeds, reverse)
 
+    def compute_energies(self, states):
+        """The fault reaches `target_energy` too, as it would in a user's system."""
+        return self.run_sweeps(states, np.zeros(1), np.zeros(len(states), np.uint64), False).energy[0]
+
 
 def scale_energy(factor):
     def run_faulty_sweeps(run_sweeps, *arguments):
