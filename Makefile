@@ -9,11 +9,7 @@ endif
 VENV_PYTHON := "$(BIN)/python"
 TOUCH := $(VENV_PYTHON) -c "import pathlib, sys; [pathlib.Path(name).touch() for name in sys.argv[1:]]"
 
-<<<<<<< Updated upstream
-.PHONY: run test lint html glossary
-=======
-.PHONY: run test lint html docs
->>>>>>> Stashed changes
+.PHONY: run test lint html glossary docs
 
 run: .venv/.run
 	"$(BIN)/entropy-dashboard"
@@ -30,14 +26,12 @@ lint: .venv/.test
 html: .venv/.run
 	$(VENV_PYTHON) -m entropy_dashboard.export --output build/notebooks $(wildcard notebooks/*.ipynb)
 
-<<<<<<< Updated upstream
 glossary: .venv/.run
 	$(VENV_PYTHON) -X utf8 -m entropy_dashboard.glossary > docs/glossary.md
-=======
+
 docs: .venv/.test
 	$(VENV_PYTHON) docs/update_guides.py
 	$(VENV_PYTHON) docs/take_screenshots.py
->>>>>>> Stashed changes
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
