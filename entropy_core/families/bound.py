@@ -19,6 +19,8 @@ from entropy_core.provenance import Provenance
 from entropy_core.result import Estimate, MethodText, Result
 from entropy_core.units import format_count
 
+_TIME_FRACTION = 0.4
+"""Of the time limit, as CPU time."""
 _CONFIDENCE = 0.975
 """One-sided, at each end."""
 _MIN_EXTRAPOLATED_CLUSTER_COUNT = 1000
@@ -178,9 +180,9 @@ def describe_sizes(sequence_count: int, sites: int, effective_count: float, prof
 
 
 def iterate_bound(family: Family, settings: FitSettings, provenance: Provenance) -> Working[FamilyBound]:
-    """On two cores, this takes at most about half of the time limit."""
     rows, state_count, start_time = family.rows, len(family.alphabet), time.perf_counter()
-    held_out = yield from iterate_held_out_losses(rows, state_count, settings.time_limit, settings.seed)
+    cpu_seconds = _TIME_FRACTION * settings.time_limit
+    held_out = yield from iterate_held_out_losses(rows, state_count, cpu_seconds, settings.seed)
     cross_entropy, error = held_out.rows.estimate_mean(held_out.losses[-1])
     # Differences between the sizes are taken on the same rows, which cancels most of their noise.
     curve_rows = held_out.rows.select_rows(indices := np.arange(len(held_out.losses[0])))
