@@ -20,7 +20,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-from local_barrier_models import create_kinds
+from further_models import create_kinds
 
 import entropy_core as ec
 

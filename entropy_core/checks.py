@@ -107,7 +107,6 @@ class CheckKind(Enum):
         Remedy.MORE_ENDPOINT_SWEEPS,
     )
     CONFIRMING_REPLICATE = "Replicates", "in an independent replicate by annealing, {causes}"
-    RARE_BASIN = "Rare basin", "exploration reached a basin that is too rarely sampled", Remedy.USE_ANNEALING
     BASIN_VISITS = (
         "Basin visits",
         "a basin that annealing found was visited by {value} chains at θ = 0, where {limit} are needed",

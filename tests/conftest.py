@@ -30,3 +30,11 @@ def simulated_clock(monkeypatch):
 def without_block_moves(monkeypatch):
     """Make a model of small frozen parts as rugged as one whose parts are too large for moves."""
     monkeypatch.setattr("entropy_core.potts.chains.PottsChains.add_block_moves", lambda self, saved_states, rng: self)
+
+
+@pytest.fixture
+def without_coupling_patterns(monkeypatch):
+    """Leave the alignment and cooling as the only ways into a basin."""
+    monkeypatch.setattr(
+        "entropy_core.potts.chains.PottsChains._quench_patterns", lambda self, count, rng: self.get_target_states(count)
+    )

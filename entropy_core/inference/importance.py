@@ -9,7 +9,6 @@ import numpy as np
 from entropy_core.inference.diagnostics import compute_error_floor
 
 _READINGS_PER_CHAIN = 8
-_MAX_LOG_WEIGHT = 10.0  # keeps the error of a failed run finite
 
 
 def compute_log_effective_sample_size(log_weights: np.ndarray) -> float:
@@ -61,30 +60,6 @@ class ImportanceSample:
         """Return each chain's effect on the mean of `values`, or on that plus ln Z, relative to its stratum's mean."""
         effects, stratum_means = self._compute_effects(values, with_log_z)
         return effects - stratum_means[self.strata]
-
-    def predict_influences(
-        self, values: np.ndarray, new_strata: np.ndarray, new_log_weights: np.ndarray, new_values: np.ndarray
-    ) -> np.ndarray:
-        """Return the influence on the mean of `values` plus ln Z that each of some further chains would have."""
-        weights = np.exp(np.minimum(new_log_weights - self.log_z, _MAX_LOG_WEIGHT)) / self.stratum_sizes[new_strata]
-        stratum_means = self._compute_effects(values, with_log_z=True)[1]
-        return weights * (new_values - self.compute_mean(values) + 1) - stratum_means[new_strata]
-
-    def compute_missing_inflow_variances(self, values: np.ndarray, regions: np.ndarray) -> np.ndarray:
-        """Return, by stratum, the variance from chains that should have entered other regions but did not.
-
-        Stratum k stands for region k, and `regions` holds the one that each chain ended in. By detailed balance, as
-        much weight enters a light region as leaves it. Its own chains measure that well, but few heavy ones bring it.
-        """
-        size = len(self.stratum_sizes)
-        flows, squares = np.zeros((2, size, size))  # (stratum, region)
-        np.add.at(flows, (self.strata, regions), self.weights)
-        np.add.at(squares, (self.strata, regions), self.weights**2)
-        means = np.bincount(regions, self.weights * values, size) / (flows.sum(axis=0) + 1e-300)
-        chain_weights = squares.sum(axis=1) / (flows.sum(axis=1) + 1e-300)
-        is_occupied = flows.sum(axis=0) > 0
-        shifts = (means - means[:, None]) * np.outer(is_occupied, is_occupied)
-        return np.maximum(((flows.T * chain_weights[:, None] - squares) * shifts**2).sum(axis=1), 0)
 
     def compute_leverages(self, values: np.ndarray) -> np.ndarray:
         """Return the RMS of value − mean + 1 in each stratum: the effect on S of an error in its weight."""

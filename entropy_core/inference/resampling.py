@@ -1,18 +1,10 @@
-"""Resampling of a weighted population, and the estimates of sequential Monte Carlo."""
+"""Resampling of a weighted population, and a test for the copies that it leaves."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from entropy_core.inference.diagnostics import Z_THRESHOLD
-
-
-class Genealogy(NamedTuple):
-    log_z: np.ndarray
-    """ln Z(θ) − ln Z(0) at each grid point. Its exponential is unbiased."""
-    ancestor_count: float
-    """The effective number of initial chains that have descendants at the end."""
 
 
 def resample_systematically(log_weights: np.ndarray, offset: float, count: int | None = None) -> np.ndarray:
@@ -35,13 +27,3 @@ def has_excess_duplicates(rows: np.ndarray, parents: np.ndarray) -> bool:
     equal_sibling_count = count_equal_pairs(parents * len(rows) + labels)
     rate = (count_equal_pairs(labels) - equal_sibling_count) / max(pair_count - sibling_count, 1)
     return equal_sibling_count - rate * sibling_count > Z_THRESHOLD * math.sqrt(rate * pair_count)
-
-
-def compute_genealogy(log_weight_increments: np.ndarray, offsets: np.ndarray) -> Genealogy:
-    """Trace a population that was resampled with `offsets` after each row of the (interval, chain) increments."""
-    chain_count = log_weight_increments.shape[1]
-    ancestors = np.arange(chain_count)
-    for log_weights, offset in zip(log_weight_increments, offsets, strict=True):
-        ancestors = ancestors[resample_systematically(log_weights, offset)]
-    log_ratios = np.logaddexp.reduce(log_weight_increments, axis=1) - math.log(chain_count)
-    return Genealogy(np.append(0, np.cumsum(log_ratios)), float(chain_count**2 / (np.bincount(ancestors) ** 2).sum()))

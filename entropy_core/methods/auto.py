@@ -75,10 +75,6 @@ def _confirm_by_annealing(
 def _check_basin_visits(result: EntropyResult, replicate: Replicate) -> Check:
     """The θ path's error is valid only if many of its chains visit each basin that shifts the mean energy."""
     assert result.draws
-    if replicate.probe_variances.sum() > replicate.chains.entropy_error**2:
-        return Check(
-            CheckKind.RARE_BASIN, False, replicate.probe_variances.sum() ** 0.5, replicate.chains.entropy_error
-        )
     sample, energies, states = replicate.chains.sample, replicate.chains.energies, result.draws.states
     shifts = np.bincount(sample.strata, sample.weights * (energies - sample.compute_mean(energies)))
     components = replicate.assign_regions(np.concatenate(states)).reshape(states.shape[:2])

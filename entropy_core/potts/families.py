@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from entropy_core.methods.ladder.populations import Populations
+from entropy_core.methods.populations import Populations
 from entropy_core.potts.backends.selection import create_backend
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.model import PottsModel

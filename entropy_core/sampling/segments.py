@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from entropy_core.inference.resampling import resample_systematically
 from entropy_core.sampling.protocols import SweepFunction, SweepTrace
 
 Observer: TypeAlias = Callable[[SweepTrace, slice], Sequence[np.ndarray]]
@@ -40,8 +39,6 @@ class SegmentSpec(NamedTuple):
     observe: Observer
     reverse: bool = False
     saved_chain_count: int = 0
-    resampling_offsets: np.ndarray | None = None
-    """If given, the chains are resampled at the end of each bin, with its first observable as their log-weight."""
 
     def run_call(self, states: np.ndarray, span: slice, key: int) -> tuple[SweepTrace, Sequence[np.ndarray]]:
         """Run the sweeps of `span`, with random numbers that depend only on `key` and its start."""
@@ -54,8 +51,7 @@ class SegmentSpec(NamedTuple):
 
         That output stands for `run_sweeps` and `observe`, so a change in either function changes the digest.
         """
-        offsets = np.empty(0) if self.resampling_offsets is None else self.resampling_offsets
-        inputs = self.initial_states, self.thetas, self.bin_ends, offsets
+        inputs = self.initial_states, self.thetas, self.bin_ends
         outputs = first_trace.energy[:2], first_trace.affinity[:2], *(reading[:1] for reading in first_readings)
         digest = hashlib.sha256(repr((key, self.reverse, self.saved_chain_count)).encode())
         for array in (*inputs, *outputs):
@@ -71,8 +67,7 @@ class SegmentSpec(NamedTuple):
 
     def get_next_span(self, start: int, max_sweep_count: int) -> slice:
         """Return the sweeps of the next call, which stops at the end of a bin if states are needed there."""
-        needs_states = self.saved_chain_count or self.resampling_offsets is not None
-        last_bin = np.searchsorted(self.bin_ends, start, "right") if needs_states else -1
+        last_bin = np.searchsorted(self.bin_ends, start, "right") if self.saved_chain_count else -1
         return slice(start, min(start + max_sweep_count, int(self.bin_ends[last_bin])))
 
     def extend_segment(
@@ -89,8 +84,6 @@ class SegmentSpec(NamedTuple):
         saved_states, bin_end_times = segment.saved_states.copy(), segment.bin_end_times.copy()
         saved_states[ended_bins] = states[: self.saved_chain_count]
         bin_end_times[ended_bins] = end_time
-        if self.resampling_offsets is not None and span.stop == self.bin_ends[first_bin]:
-            states = states[resample_systematically(sums[0, first_bin], self.resampling_offsets[first_bin])]
         return segment._replace(
             states=states, sums=sums, saved_states=saved_states, bin_end_times=bin_end_times, sweep_count=span.stop
         )

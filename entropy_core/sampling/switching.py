@@ -46,13 +46,9 @@ def run_switching_protocol(
     schedule: Schedule,
     *,
     reverse: bool = False,
-    resampling_offsets: np.ndarray | None = None,
     compute_curves: Callable[[Trajectories], PathCurves] | None = None,
 ) -> Running[Trajectories]:
-    """Run the chains along `schedule`. With `reverse`, the protocol is the exact time reversal of the forward one.
-
-    With `resampling_offsets`, one for each interval, this is population annealing: see `compute_genealogy`.
-    """
+    """Run the chains along `schedule`. With `reverse`, the protocol is the exact time reversal of the forward one."""
     order = slice(None, None, -1 if reverse else 1)
     grid_indices = np.append(0, np.cumsum(schedule.sweep_counts))
     thetas = np.interp(np.arange(schedule.total + 1), grid_indices, schedule.grid)
@@ -72,6 +68,6 @@ def run_switching_protocol(
         affinity = np.concatenate([initial_affinity[:1], bin_end_affinity])
         return Trajectories(segment.states, increments[order], affinity[order], segment.bin_end_times[order])
 
-    spec = SegmentSpec(run_sweeps, states, thetas[1:][order], bin_ends, observe_work, reverse, 0, resampling_offsets)
+    spec = SegmentSpec(run_sweeps, states, thetas[1:][order], bin_ends, observe_work, reverse)
     compute_live_curves = (lambda segment: compute_curves(to_trajectories(segment))) if compute_curves else None
     return to_trajectories((yield from driver.run_segment(spec, compute_live_curves)))

@@ -134,6 +134,17 @@ def test_the_kept_model_has_the_entropy_of_the_lowest_cross_entropy(cross_entrop
     assert (rule.should_stop(history), rule.compute_latest_share(history)) == (is_stopped, pytest.approx(share))
 
 
+@pytest.mark.parametrize(
+    ("entropy", "sufficient_cross_entropy", "long_step_count", "is_stopped"),
+    [(78, 81, np.inf, True), (78, 79, np.inf, False), (82, 81, np.inf, False), (82, 81, 24, True), (83, 81, 24, False)],
+)
+def test_a_model_as_good_as_the_bound_stops_before_the_minimum(
+    entropy, sufficient_cross_entropy, long_step_count, is_stopped
+):
+    rule = HeldOutRule(1.0, 0.02, sufficient_cross_entropy, long_step_count)
+    assert rule.should_stop(create_history((90, 84, 80), (90, 86, entropy))) == is_stopped
+
+
 def test_a_model_with_wrong_or_missing_correlations_fails_whatever_the_noise():
     alignment, solved = generate_family(1000, 14, seed=2)
     rng = np.random.default_rng(0)

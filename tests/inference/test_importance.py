@@ -35,17 +35,3 @@ def test_effective_sample_size_counts_equal_weights():
     log_weights = np.append(np.full(7, 900.0), np.zeros(5))
     assert np.exp(compute_log_effective_sample_size(log_weights)) == pytest.approx(7)
     assert ImportanceSample(np.array([12]), np.zeros(12, int), log_weights).effective_sample_size == pytest.approx(7)
-
-
-def test_error_covers_the_chains_that_should_have_entered_a_light_basin():
-    """A basin with 1% of the weight and 50 nats less energy exchanges a quarter of it: one entry in 400 chains."""
-    rng, strata, covered_counts = np.random.default_rng(0), np.repeat([0, 1], [400, 400]), np.zeros(2)
-    sample = ImportanceSample(np.array([400, 400]), strata, np.log(np.where(strata, 0.01, 0.99)))
-    for _ in range(1000):
-        regions = strata ^ (rng.random(800) < np.where(strata, 0.25, 0.0025 / 0.99))
-        energies = rng.normal(size=800) - 50 * regions
-        variances = sample.compute_error(energies) ** 2 + np.array(
-            [0, sample.compute_missing_inflow_variances(energies, regions).sum()]
-        )
-        covered_counts += (sample.compute_mean(energies) + 0.5) ** 2 < 1.96**2 * variances
-    assert covered_counts[0] < 850 and covered_counts[1] > 930

@@ -40,12 +40,6 @@ def get_failed_checks(result):
     return [check.name for check in result.checks if not check.passed]
 
 
-@pytest.fixture
-def without_coupling_patterns(monkeypatch):
-    """Leave the alignment and cooling as the only ways into a basin."""
-    monkeypatch.setattr(PottsChains, "_quench_patterns", lambda self, count, rng: self.get_target_states(count))
-
-
 @pytest.mark.parametrize("name", BUILDERS)
 def test_errors_cover_the_exact_entropy(name):
     hard = get_model(name)
@@ -73,18 +67,6 @@ def test_coupling_patterns_show_a_basin_that_strong_pairs_of_sites_hide():
     assert not is_in_basin[::2].any() and is_in_basin[1::2].sum() >= 4
 
 
-@pytest.mark.usefixtures("without_coupling_patterns")
-@pytest.mark.parametrize("seed", range(3))
-def test_basin_that_chains_only_visit_is_led_by_a_chain_that_stays(seed):
-    system = PottsChains(hard_potts.build_narrow_basin(0.01, field=0.2, state_count=21).model, np.ones(40, np.uint8))
-    explored = get_return_value(
-        replicate.run_exploration(Driver(Settings(seed=seed), system), system, system.known_states, ExplorationConfig())
-    )
-    lowest_basin = explored.basins[0]
-    assert ((explored.saved_states[:, lowest_basin[0]] == 0).mean(axis=1) > 0.5).all()
-    assert len(lowest_basin) < len(explored.energies) / 2
-
-
 def test_forty_basins_are_all_counted():
     hard = get_model("many basins")
     assert len(entropy(hard.model, alignment=hard.rows).subfamily_shares) == 40
@@ -97,7 +79,8 @@ def test_catch_all_component_is_not_counted_as_a_subfamily():
 def test_draws_are_labelled_with_their_subfamilies():
     result = entropy(hard_potts.build_narrow_basin(0.2, field=-3).model)
     is_ordered = (result.draws.states[-1] == 0).mean(axis=1) > 0.5
-    assert np.array_equal(result.draws.subfamilies, is_ordered)
+    is_labelled = result.draws.subfamilies >= 0  # the others are atypical of both
+    assert is_labelled.mean() > 0.995 and np.array_equal(result.draws.subfamilies[is_labelled], is_ordered[is_labelled])
     assert result.draws.weights @ is_ordered == pytest.approx(result.subfamily_shares[1], abs=0.04)
 
 
@@ -177,7 +160,7 @@ def test_lower_bounds_are_valid_and_tight(solved, temperature):
     ("name", "config"),
     [
         ("Reach", AnnealConfig(pilot=PilotConfig(initial_sweep_count=24, max_sweep_count=24))),
-        ("Search", AnnealConfig(exploration=ExplorationConfig(standard_cooling_level=0, max_cooling_level=0))),
+        ("Search", AnnealConfig(exploration=ExplorationConfig(cooling_level=0, rugged_cooling_level=0))),
     ],
 )
 def test_too_little_effort_on_a_rugged_model_fails_a_check(name, config):

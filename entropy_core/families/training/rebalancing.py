@@ -22,30 +22,26 @@ from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import Draws
 
-_MAX_SURVEY_COUNT = 5
+_MAX_SURVEY_COUNT = 4
 _MIN_GROSS_GAIN = 0.3
 """Nats of likelihood. A model within this is left alone, since a correction also weakens some true correlations."""
-_MAX_GAIN_NOISE = 2.0
-_MIN_CONCLUSIVE_SAMPLE_SIZE = 80
-"""Effective. The noise of a smaller survey can hide a gross error, so it is repeated if it finds none."""
+_MAX_RELIABLE_GAIN = 2.0
+"""A larger correction extrapolates far from the surveyed model, so the corrected one is surveyed again."""
 _MAX_COEFFICIENT = 10.0
 """Of a standardised feature. Where the chains do not overlap the data, the likelihood has no maximum."""
-_MAX_BASIN_COUNT = 24
+_MAX_BASIN_COUNT = 96
 _MAX_DIRECTION_COUNT = 5
 _MIN_SIGNAL_TO_NOISE = 2.5
-_RIDGE = 0.003
+_RIDGE = 0.02
 
 
 def remove_gross_imbalance(
     model: PottsModel, data: TrainingData, time_limit: float, seed: int, device: str
 ) -> Running[PottsModel]:
-    """Correct `model` from short surveys, until one finds no error.
+    """Correct `model` from short surveys.
 
     A basin that training left far too deep would take nearly all the chains of a verification, and make it slow.
-    If a correction makes matters worse, the surveyed model with the smallest error is returned.
     """
-    gains: list[float] = []
-    best_model = model
     for round_seed in np.random.default_rng(seed).integers(2**63, size=_MAX_SURVEY_COUNT).tolist():
         system = data.create_system(model, device)
         try:
@@ -53,14 +49,9 @@ def remove_gross_imbalance(
         except TimeLimitError:
             break
         corrected, gain = rebalance_subfamilies(model, survey.draws, data, survey.samples[:_MAX_BASIN_COUNT])
-        if gain < _MIN_GROSS_GAIN:
-            if survey.draws.effective_sample_size < _MIN_CONCLUSIVE_SAMPLE_SIZE:
-                continue
-            return corrected if gains else model
-        if gains and gain > gains[0] + _MAX_GAIN_NOISE:
-            return best_model
-        gains.append(gain)
-        best_model, model = model if gain == min(gains) else best_model, corrected
+        model = corrected if gain > _MIN_GROSS_GAIN else model
+        if gain < _MAX_RELIABLE_GAIN:
+            break
     return model
 
 
@@ -78,7 +69,7 @@ def rebalance_subfamilies(
     for _ in range(_MAX_DIRECTION_COUNT + 1):
         if directions:
             unit_vectors = np.transpose(directions) / np.linalg.norm(directions, axis=1)
-            features = QuadraticFeatures(unit_vectors, data.training_rows)
+            features = QuadraticFeatures(unit_vectors, data.training_rows, has_cross_terms=False)
             coefficients, weights, gain = _maximize_likelihood(features, states, draws.weights)
         if (direction := _find_residual_direction(states, weights, frequencies)) is None:
             break
@@ -120,7 +111,7 @@ def _maximize_likelihood(
         log_total = np.logaddexp.reduce(logits)
         return log_total + penalty @ coefficients / 2, np.exp(logits - log_total) @ values + penalty
 
-    bounds = features.get_concave_bounds(_MAX_COEFFICIENT)
+    bounds = np.repeat([(-_MAX_COEFFICIENT, _MAX_COEFFICIENT), (-_MAX_COEFFICIENT, 0)], values.shape[1] // 2, axis=0)
     optimum = minimize(compute_loss_and_gradient, np.zeros(len(bounds)), jac=True, bounds=bounds)
     logits = log_weights + values @ optimum.x
     return optimum.x, np.exp(logits - np.logaddexp.reduce(logits)), -float(optimum.fun)

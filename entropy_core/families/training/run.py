@@ -40,6 +40,8 @@ _MAX_REACHABLE_NOISE_RATIO = 1.5
 _PEARSON_MARGIN = 0.1
 """Training aims this fraction of the way from the required correlation to 1, so that verification rarely fails."""
 _MIN_IMPROVEMENT_PER_SITE = 3e-4
+_LONG_TRAINING_WORK = 4e9
+"""Steps × couplings: 230 steps for a protein of 200 sites."""
 _DISPLAYED_CORRELATION_COUNT = 1000
 _TYPICAL_STEP_COUNT = 100
 
@@ -63,7 +65,8 @@ def run_fit(
             rule = PearsonRule(_add_margin(settings.target), min_improvement)
         else:
             bound = yield from progress.forward_progress(iterate_bound(family, settings, provenance), Phase.BOUNDING)
-            rule = HeldOutRule(compute_entropy_offset(bound), min_improvement)
+            long_step_count = _LONG_TRAINING_WORK / (bound.sites * len(family.alphabet)) ** 2
+            rule = HeldOutRule(compute_entropy_offset(bound), min_improvement, bound.cross_entropy, long_step_count)
             yield progress.update_snapshot(bound=bound)
         rng = np.random.default_rng(settings.seed)
         data = prepare_data(family.rows, family.alphabet, settings.target is None, rng)

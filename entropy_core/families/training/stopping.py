@@ -1,5 +1,6 @@
 """When to lower the learning rate, which model to keep and when to stop: pure functions of a fit's history."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from entropy_core.families.bound import FamilyBound
 from entropy_core.families.training.results import EpochRecord
 
 _MIN_REMAINING_FALL_COUNT = 1.4
+MAX_RELATIVE_EXCESS = 0.03
+"""Of a model's entropy over the cross-entropy."""
 _MAX_RELATIVE_OFFSET = 0.02
 _MAX_RELATIVE_LOSS = 0.005
 _MIN_EPOCH_STEPS = 12
@@ -43,6 +46,10 @@ class HeldOutRule(NamedTuple):
     offset: float
     min_improvement: float
     """Nats. A smaller change of a cross-entropy counts as none."""
+    sufficient_cross_entropy: float = -math.inf
+    """The autoregressive model's. A model that is as good need not wait for the minimum."""
+    long_step_count: float = math.inf
+    """After so many steps it need not reach the goal either, since its basins would soon be too many to verify."""
 
     def compute_latest_share(self, history: Sequence[EpochRecord]) -> float:
         """Return the weight of the latest epoch's parameters in the kept model. The model kept so far has the rest."""
@@ -60,12 +67,16 @@ class HeldOutRule(NamedTuple):
         return history[-2].learning_rate / (2 if _is_unstable(history, self.min_improvement) else 1)
 
     def should_stop(self, history: Sequence[EpochRecord]) -> bool:
-        """Stop once the held-out rows gain no more, if the entropy has passed the goal or training has converged."""
+        """Stop once the entropy has passed the goal or training has converged, unless the held-out rows need more."""
         latest, lowest = history[-1], _get_lowest_cross_entropy(history)
         if latest.learning_rate < _MIN_LEARNING_RATE:
             return True
         if len(history) < 3 or latest.learning_rate < history[-2].learning_rate:
             return False
+        if latest.validation_cross_entropy <= self.sufficient_cross_entropy:
+            is_long = latest.step_count >= self.long_step_count
+            if latest.model_entropy <= ((1 + MAX_RELATIVE_EXCESS) * lowest if is_long else lowest - self.offset):
+                return True
         is_improving = lowest < _get_lowest_cross_entropy(history[:-1]) - self.min_improvement
         first_half = [record for record in history if 2 * record.step_count <= latest.step_count]
         has_stalled = _get_lowest_cross_entropy(first_half) <= lowest + self.min_improvement

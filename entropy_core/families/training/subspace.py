@@ -21,15 +21,18 @@ _NEWTON_RIDGE = 0.02
 
 
 class QuadraticFeatures:
-    """Standardised projections z on (Lq, k) `directions`, and their products zₖzₗ, less their means in `rows`."""
+    """Standardised projections z on (Lq, k) `directions`, and their products zₖzₗ, less their means in `rows`.
 
-    def __init__(self, directions: np.ndarray, rows: WeightedRows) -> None:
+    Without `has_cross_terms`, the only products are the squares.
+    """
+
+    def __init__(self, directions: np.ndarray, rows: WeightedRows, has_cross_terms: bool = True) -> None:
         projections = project_rows(rows.states, directions)
         means = np.average(projections, axis=0, weights=rows.weights)
         variances = np.average((projections - means) ** 2, axis=0, weights=rows.weights)
         deviations = np.sqrt(np.maximum(variances, _MIN_VARIANCE))
         self._directions, self._center = (directions / deviations).astype(np.float32), means / deviations
-        self._pairs = np.triu_indices(len(means))
+        self._pairs = (np.triu_indices if has_cross_terms else np.diag_indices)(len(means))
         features = self._expand_projections(projections / deviations)
         self._data_means = np.average(features, axis=0, weights=rows.weights)
         self.data_covariance = np.cov(features, rowvar=False, aweights=rows.weights, bias=True)
@@ -43,11 +46,6 @@ class QuadraticFeatures:
         # The second moment about the data's means bounds the step when the chains are far from the data.
         curvature = (values.T @ values / len(values) + self.data_covariance) / 2
         return -np.linalg.solve(curvature + _NEWTON_RIDGE * np.eye(len(curvature)), values.mean(axis=0))
-
-    def get_concave_bounds(self, limit: float) -> list[tuple[float, float]]:
-        """Return bounds on the coefficients that allow linear terms, and squares with a negative sign."""
-        quadratic = [(-limit if first == second else 0.0, 0.0) for first, second in zip(*self._pairs, strict=True)]
-        return [(-limit, limit)] * len(self._center) + quadratic
 
     def convert_coefficients(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return Δh (Lq,), and two factors whose product is ΔJ for i ≠ j, that add coefficients · features to −E."""

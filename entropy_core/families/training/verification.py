@@ -9,7 +9,7 @@ import numpy as np
 from entropy_core.checks import Check, CheckKind, select_failed
 from entropy_core.families.settings import FRESH_CHAIN_COUNT
 from entropy_core.families.training.data import TrainingData
-from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
+from entropy_core.methods.anneal.config import AnnealConfig, ExplorationConfig, PilotConfig
 from entropy_core.potts.equilibrium import advance_chains, anneal_weighted_chains, create_driver, resample_rows
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.profiles import draw_independent_sites
@@ -19,7 +19,9 @@ from entropy_core.sampling.progress import Running
 from entropy_core.sampling.results import EntropyResult
 
 _ANNEAL_CONFIG = AnnealConfig(
-    pilot=PilotConfig(max_probe_influence=500.0, log_negligible_entropy=-3.0), max_tail_influence=1.0
+    ExplorationConfig(further_chains_per_basin=0, rugged_singleton_fraction=1, cooling_level=0),
+    PilotConfig(max_log_weight_variance=2.5, max_probe_weight=100, log_negligible_entropy=-3.0),
+    max_tail_influence=1.0,
 )
 """The entropy is needed to 1 nat only. A heavy chain adds noise, which tends to lower the Pearson correlation."""
 _EFFECTIVE_SAMPLE_SIZE_RANGE = (512, 4096)

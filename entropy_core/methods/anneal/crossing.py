@@ -29,7 +29,7 @@ def anneal_with_crossings(driver: Driver, plan: Plan, components: np.ndarray) ->
 
     separate_plan, steps = _split_plan(plan)
     forward = yield from separate_plan.run_forward(driver, components)
-    log_densities = plan.compute_own_start_log_densities(forward.states, components)
+    log_densities = plan.compute_own_log_densities(forward.states, components)
     energies, theta = -forward.affinity[-1] - log_densities, separate_plan.schedule.grid[-1]
     log_weights = plan.compute_log_weights(forward, components)
     log_weights -= (1 - theta) * log_densities - theta * energies
@@ -47,7 +47,7 @@ def anneal_in_reverse(driver: Driver, plan: Plan, states: np.ndarray) -> Running
     states, energies, heat = yield from _run_shared_steps(driver, plan, states, final_energies, steps[::-1], True)
     components, log_weights = yield from separate_plan.run_reverse(driver, states)
     theta = separate_plan.schedule.grid[-1]
-    log_weights -= (1 - theta) * plan.compute_own_start_log_densities(states, components) - theta * energies
+    log_weights -= (1 - theta) * plan.compute_own_log_densities(states, components) - theta * energies
     return components, log_weights - heat - final_energies
 
 

@@ -1,23 +1,18 @@
 """Pilot runs of increasing length, all discarded, until a plan reaches every basin that matters."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from entropy_core.checks import Check, CheckKind
-from entropy_core.inference.allocation import allocate_sweeps_evenly
 from entropy_core.methods.anneal.config import AnnealConfig, PilotConfig
 from entropy_core.methods.anneal.exploration import Exploration
 from entropy_core.methods.anneal.pilot import Pilot, run_pilot
-from entropy_core.methods.anneal.plan import SHARED_THETA, Plan
+from entropy_core.methods.anneal.plan import Plan, create_schedule
 from entropy_core.methods.anneal.probes import BasinProbes, create_basin_probes
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
-from entropy_core.sampling.protocols import AnnealableSystem, Mixture
-from entropy_core.sampling.switching import Schedule
-
-_TAIL_FRACTIONS = np.append(1.5 ** -np.arange(11), 0)  # resolves a mode that the profile undersamples by 250 nats
+from entropy_core.sampling.protocols import AnnealableSystem
 
 
 class CheckedPlan(NamedTuple):
@@ -30,95 +25,37 @@ class CheckedPlan(NamedTuple):
 def choose_plan(
     driver: Driver, system: AnnealableSystem, exploration: Exploration, config: AnnealConfig
 ) -> Running[CheckedPlan]:
-    """Compare two candidates, each time lengthening the one that predicts the shorter schedule.
+    """Lengthen the candidate that predicts the shortest schedule, until it passes.
 
-    Profiles of the basins suit most models. But a profile undersamples the rarer state of every part that freezes
-    independently, and then cooling from the uniform distribution is better. That candidate begins with no basins.
+    Profiles suit most models. But a profile undersamples the rarer state of every part that freezes on its own, so if
+    the first pilot run fails, a second candidate starts from the uniform distribution, with no basins.
     """
-    pilot_config = config.pilot
-    if exploration.is_rugged:  # a component would take over frozen neighbours, so only an unreached basin gets one
-        pilot_config = replace(pilot_config, max_probe_influence=np.inf)
-    schedule = create_schedule(pilot_config.initial_sweep_count, pilot_config.interval_count, system.move_period)
-    probes = create_basin_probes(exploration, pilot_config.probes_per_basin)
-    is_small = np.array([False, *(len(chains) <= pilot_config.small_basin_size for chains in exploration.basins)])
-    samples = exploration.get_samples()
-    mixture = system.fit_mixture([*samples, system.known_states[:0]])
-    fitted_plan = _create_fitted_plan(mixture, samples, schedule, system.move_period, probes, is_small, pilot_config)
-    uniform_plan = fitted_plan._replace(
-        start_indices=np.append(len(is_small), fitted_plan.start_indices[1:]), is_active=np.arange(len(is_small)) == 0
-    )
-
-    pilots = [(yield from run_pilot(driver, fitted_plan, exploration.typical_states, probes, pilot_config))]
+    probes = create_basin_probes(exploration, config.pilot.probes_per_basin)
+    plan = create_initial_plan(system, exploration, probes, config.pilot)
+    pilots = [(yield from run_pilot(driver, plan, exploration.typical_states, probes, config.pilot))]
+    if not _has_passed(pilots[0], config.pilot):
+        plan = plan.start_from_uniform()
+        pilots.append((yield from run_pilot(driver, plan, exploration.typical_states, probes, config.pilot)))
     while True:
-        costs = [_predict_cost(pilot, pilot_config) for pilot in pilots]
-        is_incomplete = pilots[0].plan.component_weights @ is_small > pilot_config.min_small_basin_weight
-        if is_incomplete and _has_passed(pilots[0], pilot_config):
-            costs[0] = max(costs[0], pilot_config.uniform_sweep_allowance * pilot_config.target_log_weight_variance)
-        pilot = pilots[best := int(np.argmin(costs))]
-        has_passed = _has_passed(pilot, pilot_config)
-        if len(pilots) == 1 and (is_incomplete or not has_passed):
-            # Which basins are hardest to reach depends on the start, so they are ranked again.
-            probes = pilot.basin_probes
-            probes = probes._replace(
-                priorities=np.full_like(probes.priorities, np.inf),
-                activation_counts=np.zeros_like(probes.activation_counts),
-            )
-            pilots.append((yield from run_pilot(driver, uniform_plan, pilot.typical_states, probes, pilot_config)))
-        elif not has_passed and (sweep_count := _choose_next_length(driver, pilot, config)):
-            plan = pilot.resize_plan(sweep_count)
-            pilots[best] = yield from run_pilot(driver, plan, pilot.typical_states, pilot.basin_probes, pilot_config)
-        else:
-            passed = [candidate for candidate in (pilot, *pilots) if _has_passed(candidate, pilot_config)]
-            return _finish_plan(driver, passed[0] if passed else pilot, config)
+        pilots.sort(key=lambda pilot: _predict_cost(pilot, config.pilot))
+        best = pilots[0]
+        if _has_passed(best, config.pilot) or not (sweep_count := _choose_next_length(driver, best, config)):
+            return _finish_plan(driver, max(pilots, key=lambda pilot: _has_passed(pilot, config.pilot)), config)
+        plan = best.resize_plan(sweep_count)
+        pilots[0] = yield from run_pilot(driver, plan, best.typical_states, best.basin_probes, config.pilot)
 
 
-def create_schedule(sweep_count: int, interval_count: int, move_period: int) -> Schedule:
-    """The grid is dense near 0, where forbidding couplings set in.
-
-    With block moves it also nears 1 geometrically, with a pass in each interval. A profile undersamples a rare mode by
-    a factor for each of its sites, so the mode gains its weight only in the last few percent of θ.
-    """
-    grid, sweep_counts = np.linspace(0, 1, interval_count + 1) ** 2, allocate_sweeps_evenly(sweep_count, interval_count)
-    if not move_period:
-        return Schedule(grid, sweep_counts)
-    split = np.searchsorted(grid, SHARED_THETA)
-    tail = 1 - (1 - grid[split]) * _TAIL_FRACTIONS
-    return Schedule(np.append(grid[:split], tail), np.append(sweep_counts[:split], [move_period + 1] * (len(tail) - 1)))
-
-
-def _create_fitted_plan(
-    mixture: Mixture,
-    samples: list[np.ndarray],
-    schedule: Schedule,
-    move_period: int,
-    probes: BasinProbes,
-    is_small: np.ndarray,
-    config: PilotConfig,
+def create_initial_plan(
+    system: AnnealableSystem, exploration: Exploration, probes: BasinProbes, config: PilotConfig
 ) -> Plan:
-    """`is_small` has an entry for each component."""
-    is_active = ~is_small
+    """Give a component to each of the basins at which the catch-all's chains are least likely to arrive."""
+    mixture = system.fit_mixture([*exploration.get_samples(), system.known_states[:0]])
     scores = -probes.energies - mixture.compute_log_densities(probes.states[:, 0], np.zeros(1, int))[:, 0]
-    ranked = probes.own_components[np.argsort(-scores, kind="stable")]
-    is_active[ranked[is_small[ranked]][: config.initial_small_basin_count]] = True
-    is_active[1] &= len(ranked) > 1  # a single basin is the catch-all
-    log_priors = np.append(config.catch_all_log_prior, np.zeros(len(ranked)))
-    for component in np.flatnonzero(is_small):
-        log_priors[component] = _compute_small_basin_prior(mixture, int(component), samples[component])
-    return Plan(
-        mixture, np.arange(len(is_active)), log_priors, is_active, schedule, move_period, np.ones(len(is_active))
-    )
-
-
-def _compute_small_basin_prior(mixture: Mixture, component: int, states: np.ndarray) -> float:
-    """Limit the component to states like its own, since its chains would rarely reach the frozen basins nearby."""
-    catch_all, own = mixture.compute_log_densities(states, np.array([0, component])).T
-    # Beyond 6 standard deviations, and an allowance for the profile's overfitting to these few states.
-    margin = 6 * own.std() - own.mean() / 2
-    return min(float(catch_all.mean() - own.mean() + margin), 0.0)
-
-
-def _has_passed(pilot: Pilot, config: PilotConfig) -> bool:
-    return pilot.log_weight_variance <= config.max_log_weight_variance and pilot.reaches_all_basins
+    indices, ranked = np.arange(len(scores) + 1), probes.own_components[np.argsort(-scores, kind="stable")]
+    is_active = indices == 0
+    is_active[ranked[: config.initial_component_count]] = len(ranked) > 1  # a single basin is the catch-all
+    schedule = create_schedule(config.initial_sweep_count, system.move_period)
+    return Plan(mixture, indices, is_active, schedule, system.move_period, np.ones(len(indices)))
 
 
 def _predict_cost(pilot: Pilot, config: PilotConfig) -> float:
@@ -128,6 +65,10 @@ def _predict_cost(pilot: Pilot, config: PilotConfig) -> float:
     return pilot.plan.schedule.total * max(variance, config.target_log_weight_variance)
 
 
+def _has_passed(pilot: Pilot, config: PilotConfig) -> bool:
+    return pilot.log_weight_variance <= config.max_log_weight_variance and pilot.reaches_all_basins
+
+
 def _choose_next_length(driver: Driver, pilot: Pilot, config: AnnealConfig) -> int:
     """Return the sweeps of the next pilot run, or 0 if it would leave no time for the smallest production run."""
     total, plan = pilot.plan.schedule.total, pilot.plan
@@ -135,7 +76,7 @@ def _choose_next_length(driver: Driver, pilot: Pilot, config: AnnealConfig) -> i
     if pilot.has_new_components:
         factor = min(max(pilot.log_weight_variance / config.pilot.target_log_weight_variance, 1), 2)
     counts = config.pilot.chain_count, config.pilot.chain_count, config.min_chain_count * 5 // 4
-    chain_count = sum(len(plan.allocate_chains(count, plan.component_weights)) for count in counts)
+    chain_count = sum(len(plan.allocate_chains(count, plan.component_shares)) for count in counts)
     sweep_count = min(
         int(total * factor), driver.budget.estimate_sweep_budget(chain_count), config.pilot.max_sweep_count
     )

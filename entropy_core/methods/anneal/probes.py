@@ -20,14 +20,10 @@ class BasinProbes(NamedTuple):
     states: np.ndarray
     """(basin, probe, site)."""
     energies: np.ndarray
-    activation_counts: np.ndarray
-    """How often the basin's probes have called for its component. Each time makes that harder to remove."""
+    was_unreached: np.ndarray
+    """Whether the basin's probes have called for its component, which is then never removed as redundant."""
     priorities: np.ndarray
     """ln of the influence that a forward chain in the basin would have, when last probed. Infinite before that."""
-    assigned_components: np.ndarray
-    """The component that was responsible for the basin then."""
-    log_weights: np.ndarray
-    """The mean over its probes then."""
 
     def select_rows(self, rows: np.ndarray) -> "BasinProbes":
         return BasinProbes(*(array[rows] for array in self))
@@ -45,10 +41,8 @@ def create_basin_probes(exploration: Exploration, probes_per_basin: int) -> Basi
         own_components=np.arange(count) + 1,
         states=exploration.saved_states[times[None, :], leaders[:, None]],
         energies=exploration.energies[leaders],
-        activation_counts=np.zeros(count, int),
+        was_unreached=np.zeros(count, bool),
         priorities=np.full(count, np.inf),
-        assigned_components=np.zeros(count, int),
-        log_weights=np.zeros(count),
     )
 
 

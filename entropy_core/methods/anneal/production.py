@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from entropy_core.inference.importance import ImportanceSample
-from entropy_core.methods.anneal.config import AnnealConfig
 from entropy_core.methods.anneal.crossing import anneal_with_crossings
 from entropy_core.methods.anneal.plan import Plan
 from entropy_core.progress import Phase
 from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem, observe_energy
+
+_LOG_NEGLIGIBLE_WEIGHT = -20.0  # relative to the largest; chains below it are not measured
 
 
 class WeightedChains(NamedTuple):
@@ -55,13 +56,13 @@ class WeightedChains(NamedTuple):
 
 
 def anneal_chains(
-    driver: Driver, system: AnnealableSystem, plan: Plan, components: np.ndarray, sweep_count: int, config: AnnealConfig
+    driver: Driver, system: AnnealableSystem, plan: Plan, components: np.ndarray, sweep_count: int
 ) -> Running[WeightedChains]:
     """Anneal one chain from each of `components`, and measure its energy for `sweep_count` sweeps."""
     driver.start_phase(Phase.ANNEALING, chain_count=len(components), sweep_count=plan.schedule.total)
     driver.remaining_sweep_count = len(components) * sweep_count
     states, log_weights = yield from anneal_with_crossings(driver, plan, components)
-    is_kept = log_weights > log_weights.max() + config.log_negligible_weight
+    is_kept = log_weights > log_weights.max() + _LOG_NEGLIGIBLE_WEIGHT
     stratum_sizes = np.bincount(components, minlength=len(plan.is_active))
     sample = ImportanceSample(stratum_sizes, components[is_kept], log_weights[is_kept])
     unmeasured = WeightedChains(sample, 0, states[is_kept], *np.zeros((3, is_kept.sum())))

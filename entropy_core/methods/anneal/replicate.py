@@ -50,34 +50,11 @@ class Replicate:
     def pareto_shape(self) -> float:
         return estimate_pareto_shape(np.abs(self.influences))
 
-    @cached_property
-    def probe_variances(self) -> np.ndarray:
-        """By component: the squared effect on S of one more chain in the least sampled basin, beyond any so far."""
-        sample, probes = self.chains.sample, self.checked_plan.probes
-        probes = probes.select_rows(sample.stratum_sizes[probes.assigned_components] > 0)
-        components, max_square = probes.assigned_components, (self.influences**2).max()
-        squares = sample.predict_influences(self.chains.energies, components, probes.log_weights, probes.energies) ** 2
-        variances = np.zeros(len(sample.stratum_sizes))
-        if squares.max(initial=0) > max_square:
-            variances[components[squares.argmax()]] = squares.max() - max_square
-        return variances
-
-    @cached_property
-    def tail_variances(self) -> np.ndarray:
-        """By component: the allowance for rare chains that the sample variance does not reflect.
-
-        They are those that should have entered a light basin, that of `probe_variances` and, if the tail is heavy, a
-        chain twice as influential as any so far.
-        """
-        variances = self.chains.sample.compute_missing_inflow_variances(self.chains.energies, self.regions)
-        variances += self.probe_variances
-        if self.pareto_shape > MAX_PARETO_SHAPE:
-            variances[self.chains.sample.strata[np.abs(self.influences).argmax()]] += 4 * (self.influences**2).max()
-        return variances
-
     @property
     def entropy_error(self) -> float:
-        return math.sqrt(self.chains.entropy_error**2 + self.tail_variances.sum())
+        """If the tail is heavy, it allows for a chain twice as influential as any so far."""
+        allowance = 2 * np.abs(self.influences).max() * (self.pareto_shape > MAX_PARETO_SHAPE)
+        return math.hypot(self.chains.entropy_error, allowance)
 
     def assign_regions(self, states: np.ndarray) -> np.ndarray:
         """Return the component that is most responsible for each state."""
@@ -158,41 +135,41 @@ def run_replicate(
     chain_count = max(
         min(max(config.initial_chain_count, system.parallel_chain_count // 2), chain_budget), config.min_chain_count
     )
-    components = plan.allocate_chains(chain_count, plan.component_weights * (1 + plan.component_leverages))
-    chains = yield from anneal_chains(driver, system, plan, components, sweep_count, config)
+    components = plan.allocate_chains(chain_count, plan.component_shares)
+    chains = yield from anneal_chains(driver, system, plan, components, sweep_count)
     return Replicate(exploration, checked_plan, chains)
 
 
 def extend_replicate(
     driver: Driver, system: AnnealableSystem, replicate: Replicate, error_ratio: float, config: AnnealConfig
-) -> Running[Replicate | None]:
-    """Add sweeps or chains, whichever lowers the error more, at most doubling either. Return None if time is up.
+) -> Running[Replicate]:
+    """Add sweeps or chains, whichever lowers the error more, at most doubling either. If time is up, add nothing.
 
     `error_ratio` is the factor by which the error should fall.
     """
     chains, plan = replicate.chains, replicate.checked_plan.plan
     size_ratio = compute_size_ratio(replicate, config)
-    growth = min(compute_growth(max(error_ratio, size_ratio)), 1)
+    growth = min(compute_growth(max(error_ratio, size_ratio, 1)), 1)
     chain_cost = plan.schedule.total + chains.sweep_count
     are_sweeps_cheaper = (chains.thermal_error / replicate.entropy_error) ** 2 * chain_cost > chains.sweep_count
     if size_ratio <= 1 and (are_sweeps_cheaper or chains.chain_count >= MAX_CHAINS):
         count = min(math.ceil(chains.sweep_count * growth), driver.budget.estimate_sweep_budget(len(chains.states)))
         if count < max(chains.sweep_count // 16, 2):
-            return None
+            return replicate
         return replace(replicate, chains=(yield from measure_energies(driver, system, chains, count)))
 
     count = min(math.ceil(chains.chain_count * growth), driver.budget.estimate_sweep_budget(chain_cost))
     if count < chains.chain_count / 16 or chains.chain_count >= MAX_CHAINS:
-        return None
+        return replicate
     sample = chains.sample
     # Neyman allocation minimises the variance of S, and proportional allocation that of the weights. A small stratum's
     # sample variance is usually too low, so it is added to the variance that a log-weight variance of 1 would give.
-    variances = sample.stratum_sizes * (sample.compute_variances(chains.energies, True) + replicate.tail_variances)
+    variances = sample.stratum_sizes * sample.compute_variances(chains.energies, True)
     variances += (sample.stratum_weights * sample.compute_leverages(chains.energies)) ** 2
     weights = sample.stratum_weights if size_ratio > error_ratio else np.sqrt(variances) + 1e-12
     deficits = np.maximum((chains.chain_count + count) * weights / weights.sum() - sample.stratum_sizes, 0)
     components = plan.allocate_chains(count, deficits, include_all=False)
-    added = yield from anneal_chains(driver, system, plan, components, chains.sweep_count, config)
+    added = yield from anneal_chains(driver, system, plan, components, chains.sweep_count)
     return replace(replicate, chains=chains.concatenate(added))
 
 

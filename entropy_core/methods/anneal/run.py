@@ -66,7 +66,11 @@ def _run_attempt(
     estimates: tuple[RunningEstimate, ...],
     config: AnnealConfig,
 ) -> Running[tuple[EntropyResult, list[Replicate]]]:
-    """Run two replicates, and extend the less precise one until their mean reaches the tolerance or a check fails."""
+    """Run two replicates, and extend them until their mean reaches the tolerance or a check fails.
+
+    Both are always extended. Weights are skewed, so extending only the less precise one would dilute high estimates
+    and keep low ones.
+    """
     with driver.budget.allocate_time(0.5):
         replicates = [(yield from run_replicate(driver, system, extra_states, config))]
     replicates.append((yield from run_replicate(driver, system, extra_states, config)))
@@ -75,17 +79,18 @@ def _run_attempt(
         result = _average_results(first, second, _check_common_basins(replicates[0], replicates[1], config))
         latest = RunningEstimate(driver.budget.elapsed, result.unconfirmed_entropy, result.entropy_error, result.log_z)
         driver.update_progress(estimates=(estimates := (*estimates, latest)))
-        step = _choose_extension(result, replicates, config)
-        if not step or (result.converged and driver.budget.passes_soft_limit()):
+        if not _needs_extension(result, replicates, config) or (result.converged and driver.budget.passes_soft_limit()):
             break
-        index, error_ratio = step
-        try:
-            extended = yield from extend_replicate(driver, system, replicates[index], error_ratio, config)
-        except TimeLimitError:
+        previous = list(replicates)
+        error_ratio = result.entropy_error / result.settings.tolerance * config.needs_tolerance
+        with suppress(TimeLimitError):
+            for index, time_fraction in enumerate((0.5, 1)):
+                with driver.budget.allocate_time(time_fraction):
+                    replicates[index] = yield from extend_replicate(
+                        driver, system, previous[index], error_ratio, config
+                    )
+        if replicates == previous:
             break
-        if extended is None:
-            break
-        replicates[index] = extended
     samples = [rows for replicate in replicates for rows in replicate.exploration.get_samples(_MAX_BOUNDED_BASINS)]
     checks = (*result.checks, check_lower_bounds(result, system, [extra_states, *samples]))
     assert result.draws
@@ -94,19 +99,11 @@ def _run_attempt(
     return replace(result, checks=checks, estimates=estimates, draws=draws), replicates
 
 
-def _choose_extension(
-    result: EntropyResult, replicates: list[Replicate], config: AnnealConfig
-) -> tuple[int, float] | None:
-    """Return the replicate to extend and the factor by which its error should fall, or None to stop."""
+def _needs_extension(result: EntropyResult, replicates: list[Replicate], config: AnnealConfig) -> bool:
     if any(check.kind not in (CheckKind.WEIGHTS, CheckKind.TAILS) for check in select_failed(result.checks)):
-        return None
-    errors = [replicate.entropy_error for replicate in replicates]
-    size_ratios = [compute_size_ratio(replicate, config) for replicate in replicates]
-    if max(size_ratios) > 1:
-        return int(np.argmax(size_ratios)), 1.0
-    if result.converged and (result.entropy_error <= result.settings.tolerance or not config.needs_tolerance):
-        return None
-    return int(np.argmax(errors)), max(max(errors) / (math.sqrt(2) * result.settings.tolerance), 1.0)
+        return False
+    is_imprecise = config.needs_tolerance and result.entropy_error > result.settings.tolerance
+    return is_imprecise or not result.converged or any(compute_size_ratio(item, config) > 1 for item in replicates)
 
 
 def _check_common_basins(first: Replicate, second: Replicate, config: AnnealConfig) -> Check:

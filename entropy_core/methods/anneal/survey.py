@@ -9,8 +9,7 @@ from entropy_core.methods.anneal.config import ExplorationConfig, PilotConfig
 from entropy_core.methods.anneal.crossing import anneal_with_crossings
 from entropy_core.methods.anneal.exploration import run_exploration
 from entropy_core.methods.anneal.pilot import run_pilot
-from entropy_core.methods.anneal.plan import Plan
-from entropy_core.methods.anneal.planning import create_schedule
+from entropy_core.methods.anneal.planning import create_initial_plan
 from entropy_core.methods.anneal.probes import create_basin_probes
 from entropy_core.methods.screening import screen_known_states
 from entropy_core.progress import Phase
@@ -20,13 +19,12 @@ from entropy_core.sampling.protocols import AnnealableSystem
 from entropy_core.sampling.results import Draws
 
 _EXPLORATION_CONFIG = ExplorationConfig(
-    max_sweep_count=128, max_further_chain_count=0, standard_cooling_level=0, max_cooling_level=0
+    max_sweep_count=128, further_chains_per_basin=0, cooling_level=0, rugged_cooling_level=0
 )
-_PILOT_CONFIG = PilotConfig(probes_per_basin=1, log_negligible_entropy=-np.inf)
+_PILOT_CONFIG = PilotConfig(probes_per_basin=1, initial_sweep_count=96, log_negligible_entropy=-np.inf)
 """No basin is dropped, since a correction may have to raise its weight."""
 _CHAIN_COUNT = 1024
 _MIN_SWEEP_COUNT, _MAX_SWEEP_COUNT = 192, 768
-_MAX_BASIN_COUNT = 64
 
 
 class BasinSurvey(NamedTuple):
@@ -39,23 +37,14 @@ class BasinSurvey(NamedTuple):
 def survey_basins(driver: Driver, system: AnnealableSystem) -> Running[BasinSurvey]:
     extra_states = yield from screen_known_states(driver, system)
     exploration = yield from run_exploration(driver, system, extra_states, _EXPLORATION_CONFIG)
-    samples = exploration.get_samples(_MAX_BASIN_COUNT)
-    size_weights = np.sqrt([0, *map(len, samples[1:])])
-    size_weights /= size_weights.sum()
-    plan = Plan(
-        mixture=system.fit_mixture(samples),
-        start_indices=np.arange(len(samples)),
-        log_priors=np.append(_PILOT_CONFIG.catch_all_log_prior, np.zeros(len(samples) - 1)),
-        is_active=np.ones(len(samples), bool),
-        schedule=create_schedule(_MIN_SWEEP_COUNT, _PILOT_CONFIG.interval_count, system.move_period),
-        move_period=system.move_period,
-        component_weights=size_weights,
-    )
-    probes = create_basin_probes(exploration, _PILOT_CONFIG.probes_per_basin).select_rows(np.arange(len(samples) - 1))
+    probes = create_basin_probes(exploration, _PILOT_CONFIG.probes_per_basin)
+    plan = create_initial_plan(system, exploration, probes, _PILOT_CONFIG)
     pilot = yield from run_pilot(driver, plan, exploration.typical_states, probes, _PILOT_CONFIG)
-    factor = np.clip(pilot.dissipation / _PILOT_CONFIG.max_log_weight_variance, 1, _MAX_SWEEP_COUNT / _MIN_SWEEP_COUNT)
-    plan = pilot.resize_plan(factor * _MIN_SWEEP_COUNT)
-    components = plan.allocate_chains(_CHAIN_COUNT, size_weights + plan.component_weights)
+    sweep_count = pilot.plan.schedule.total * pilot.dissipation / _PILOT_CONFIG.max_log_weight_variance
+    plan = pilot.resize_plan(np.clip(sweep_count, _MIN_SWEEP_COUNT, _MAX_SWEEP_COUNT))
+    samples = exploration.get_samples()
+    sizes = np.sqrt([0, *map(len, samples[1:])])
+    components = plan.allocate_chains(_CHAIN_COUNT, sizes / sizes.sum() + plan.component_shares)
     driver.start_phase(Phase.ANNEALING, chain_count=len(components), sweep_count=plan.schedule.total)
     states, log_weights = yield from anneal_with_crossings(driver, plan, components)
     weights = ImportanceSample(np.bincount(components), components, log_weights).weights

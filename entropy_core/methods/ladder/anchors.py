@@ -9,8 +9,8 @@ import numpy as np
 from entropy_core.checks import Check, CheckKind, Remedy, select_failed
 from entropy_core.inference.reweighting import LadderSample, compute_jackknife_error
 from entropy_core.methods.anneal.run import run_annealing
-from entropy_core.methods.ladder.populations import Populations, measure_populations
 from entropy_core.methods.ladder.stages import StagedRun
+from entropy_core.methods.populations import Populations, measure_populations
 from entropy_core.methods.screening import screen_known_states
 from entropy_core.progress import Phase
 from entropy_core.sampling.budget import TimeLimitError
@@ -19,7 +19,6 @@ from entropy_core.sampling.protocols import AnnealableSystem, SweepFunction
 from entropy_core.sampling.results import EntropyResult
 
 _READING_COUNT, _STRIDE = 8, 4
-_SHARED_STATES_PER_POPULATION = 1
 
 
 class EnsembleFamily(Protocol):
@@ -60,10 +59,10 @@ class Anchor(NamedTuple):
 
 
 def run_anchor(run: StagedRun, family: EnsembleFamily, theta: float, neighbours: Sequence[Anchor]) -> Running[Anchor]:
-    """Anneal to `theta`. Some states of each of `neighbours` join the search for basins."""
+    """Anneal to `theta`. One state of each population of `neighbours` joins the search for basins."""
     system, location = family.create_system(theta), family.format_theta(theta)
     shared_states = [
-        np.concatenate(anchor.populations.resample(_SHARED_STATES_PER_POPULATION, run.rng).states)
+        np.concatenate(anchor.populations.states[anchor.populations.draw_parents(1, run.rng)])
         for anchor in neighbours
         if anchor.populations
     ]

@@ -15,14 +15,15 @@ from entropy_core.checks import Check, CheckKind
 from entropy_core.inference.diagnostics import Z_THRESHOLD, compute_error_floor
 from entropy_core.inference.reweighting import LadderSample, Moments, Readings, compute_jackknife_error
 from entropy_core.methods.ladder.anchors import Anchor, ConfirmedSample, EnsembleFamily
-from entropy_core.methods.ladder.populations import anneal_populations
 from entropy_core.methods.ladder.stages import StagedRun
+from entropy_core.methods.populations import anneal_populations
 from entropy_core.progress import Phase
 from entropy_core.sampling.budget import TimeLimitError
 from entropy_core.sampling.progress import Running
 
 _INITIAL_CHAIN_COUNT, _INITIAL_STRIDE = 32, 2
 """Chains per population, and sweeps per reading. Each further round doubles both."""
+_RUNG_SPACING = 0.4  # the readings of adjacent rungs then overlap well
 _MAX_ROUND_COUNT = 6
 _MAX_COST_RATIO = 3.0  # of a round to both anchors; beyond it, another anchor is the better investment
 _MAX_LOG_Z_DEVIATION = 0.75  # between populations; beyond it a few dominate, and the jackknife is unreliable
@@ -53,10 +54,11 @@ def cross_interval(
     interval = Interval(low.theta, high.theta, Check(CheckKind.INTERVAL_TIME, False, details=ends))
     with run.start_stage(Phase.CROSSING, system, interval=tuple(ends.values())) as driver, suppress(TimeLimitError):
         for level in range(_MAX_ROUND_COUNT):
-            sizes, sweeps_before = (_INITIAL_CHAIN_COUNT << level, _INITIAL_STRIDE << level), driver.budget.sweep_count
+            sizes = _INITIAL_CHAIN_COUNT << level, _INITIAL_STRIDE << level, _RUNG_SPACING
+            sweeps_before = driver.budget.sweep_count
             forward = yield from anneal_populations(driver, run_sweeps, low.populations, high.theta, *sizes)
             reverse = yield from anneal_populations(driver, run_sweeps, high.populations, low.theta, *sizes)
-            interval, z_score = _evaluate_round(ends, family, low, high, forward, reverse, needs_entropy)
+            interval, z_score = _evaluate_round(ends, family, low, high, forward.rungs, reverse.rungs, needs_entropy)
             next_cost = 4 * (driver.budget.sweep_count - sweeps_before)
             if (
                 interval.error <= run.settings.tolerance

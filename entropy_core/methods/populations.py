@@ -1,4 +1,4 @@
-"""Independent populations, which start from an anchor's equilibrium draws and are resampled from rung to rung."""
+"""Population annealing (Hukushima and Iba 2003): independent populations, resampled at each rung of a ladder of θ."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from entropy_core.sampling.driver import Driver
 from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import SweepFunction, SweepTrace
 
-_RUNG_SPACING = 0.4  # Δθ times the standard deviation of A: resampling then keeps about 85% of the chains
 _MIN_RUNG_COUNT, _MAX_RUNG_COUNT = 8, 1000
 _READINGS_PER_RUNG = 2
 
@@ -29,12 +28,17 @@ class Populations(NamedTuple):
         log_weights = np.log(weights * POPULATION_COUNT + 1e-300) + log_z
         return cls(theta, split_into_populations(states), split_into_populations(log_weights, -np.inf))
 
-    def resample(self, chain_count: int, rng: np.random.Generator) -> "Populations":
-        """Return `chain_count` chains of equal weight in each population."""
-        indices = np.array([resample_systematically(row, rng.random(), chain_count) for row in self.log_weights])
-        log_weights = np.logaddexp.reduce(self.log_weights, axis=1, keepdims=True) - math.log(chain_count)
-        states = self.states[np.arange(POPULATION_COUNT)[:, None], indices]
-        return Populations(self.theta, states, log_weights.repeat(chain_count, axis=1))
+    def draw_parents(self, chain_count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return the index of `chain_count` chains of each population, drawn by their weights."""
+        chains = [resample_systematically(row, rng.random(), chain_count) for row in self.log_weights]
+        return np.arange(len(chains))[:, None], np.array(chains)
+
+
+class AnnealedPopulations(NamedTuple):
+    states: np.ndarray
+    rungs: list[Readings]
+    ancestor_count: float
+    """The effective number of initial chains that have descendants at the end, over all populations."""
 
 
 def measure_populations(
@@ -58,22 +62,36 @@ def measure_populations(
 
 
 def anneal_populations(
-    driver: Driver, run_sweeps: SweepFunction, start: Populations, end_theta: float, chain_count: int, stride: int
-) -> Running[list[Readings]]:
-    """Population annealing from `start` to `end_theta`, in either direction. Return the readings of every rung."""
+    driver: Driver,
+    run_sweeps: SweepFunction,
+    start: Populations,
+    end_theta: float,
+    chain_count: int,
+    stride: int,
+    spacing: float,
+) -> Running[AnnealedPopulations]:
+    """Anneal `chain_count` chains of each population to `end_theta`, in either direction.
+
+    `spacing` is Δθ times the standard deviation of the affinity. Resampling keeps about exp(−spacing²) of the chains.
+    """
     populations, rungs, width = start, [], abs(end_theta - start.theta)
+    ancestors = np.arange(start.log_weights.size).reshape(start.log_weights.shape)
     while True:
-        populations = populations.resample(chain_count, driver.rng)
+        parents = populations.draw_parents(chain_count, driver.rng)
+        log_weights = np.logaddexp.reduce(populations.log_weights, axis=1, keepdims=True) - math.log(chain_count)
+        populations = Populations(
+            populations.theta, populations.states[parents], log_weights.repeat(chain_count, axis=1)
+        )
+        ancestors = ancestors[parents]
         populations, readings = yield from measure_populations(
             driver, run_sweeps, populations, _READINGS_PER_RUNG, stride
         )
         rungs.append(readings)
         if (remaining := end_theta - populations.theta) == 0:
-            return rungs
+            ancestor_count = ancestors.size**2 / (np.bincount(ancestors.ravel()) ** 2).sum()
+            return AnnealedPopulations(populations.states, rungs, float(ancestor_count))
         affinities = readings.affinities[:, -chain_count:]
-        step = max(
-            _RUNG_SPACING / (affinities.std() + _RUNG_SPACING * _MIN_RUNG_COUNT / width), width / _MAX_RUNG_COUNT
-        )
+        step = max(spacing / (affinities.std() + spacing * _MIN_RUNG_COUNT / width), width / _MAX_RUNG_COUNT)
         theta = end_theta if step >= abs(remaining) else populations.theta + math.copysign(step, remaining)
         log_weights = populations.log_weights + (theta - populations.theta) * affinities
         populations = Populations(theta, populations.states, log_weights)
