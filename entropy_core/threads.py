@@ -47,6 +47,8 @@ def _get_pool(threads: int, _process: int) -> ThreadPoolExecutor:
 
 def map_in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """Return the results in order. `function` must not itself call this."""
+    if len(items := list(items)) == 1 or get_thread_count() == 1:  # waking a thread can take longer than the work
+        return list(map(function, items))
     return list(_get_pool(get_thread_count(), os.getpid()).map(function, items))
 
 

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads would spin on the cores of other workers
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core; tests of threading set their own count
+    os.environ.setdefault("NUMBA_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

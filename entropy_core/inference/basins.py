@@ -17,17 +17,19 @@ def cluster_chains(distances: np.ndarray, energies: np.ndarray, max_distance: fl
     return clusters
 
 
-def select_separated_states(states: np.ndarray, scores: np.ndarray, radius: float, max_count: int) -> np.ndarray:
-    """Return indices by decreasing score, skipping each state within Hamming distance `radius` of a selected one."""
+def select_separated_states(states: np.ndarray, radii: np.ndarray, max_count: int) -> np.ndarray:
+    """Return indices in order, skipping each state whose distance from a selected one is within both their `radii`."""
     selected: list[int] = []
-    candidates = np.argsort(-scores, kind="stable")
+    candidates = np.arange(len(states))
     # Later candidates are compared only if the earlier ones do not suffice, which saves most of the work.
-    for batch in np.array_split(candidates, range(2 * max_count, len(candidates), 2 * max_count)):
-        for index in selected:
-            batch = batch[np.count_nonzero(states[batch] != states[index], axis=1) > radius]
+    for batch in np.array_split(candidates, range(8 * max_count, len(candidates), 8 * max_count)):
+        compared_count = 0
         while len(batch):
-            selected.append(batch[0])
-            if len(selected) == max_count:
-                return np.array(selected)
-            batch = batch[np.count_nonzero(states[batch] != states[batch[0]], axis=1) > radius]
+            if compared_count == len(selected):
+                selected.append(batch[0])
+                if len(selected) == max_count:
+                    return np.array(selected)
+            index = selected[compared_count]
+            distances = np.count_nonzero(states[batch] != states[index], axis=1)
+            batch, compared_count = batch[distances > np.minimum(radii[batch], radii[index])], compared_count + 1
     return np.array(selected, int)

@@ -16,15 +16,13 @@ class ScreeningConfig:
     initial_sweep_count: int = 8
     """Enough for a row's energy to show whether it is in a deep basin, and cheap for 100,000 rows."""
     max_sweep_count: int = 128
-    """Of the last round. Rounds double in length while the rows halve, so that each costs the same."""
+    """Of the last round. Rounds double in length, so that rows which only seemed trapped merge with the others."""
     batch_size: int = 4096
     """Bounds the duration of one call."""
     outlier_count: int = 64
-    """Kept for their score alone, and again for their score and distance, whether or not they are trapped."""
-    max_trapped_count: int = 512
-    """The distinct trapped rows that go on to exploration. It exceeds the basins that a run can weigh separately."""
-    trapped_distance_ratio: float = 0.4
-    """A row is trapped if it moves by less than this fraction of the mean distance between rows."""
+    """Kept for their score alone, so that the deepest basins have several rows each."""
+    max_separated_count: int = 512
+    """The rows in distinct regions that go on to exploration. It exceeds the basins that a run can weigh separately."""
 
 
 DEFAULT_CONFIG = ScreeningConfig()
@@ -38,10 +36,8 @@ def screen_known_states(
     while len(states) > 2 * config.outlier_count:
         driver.start_phase(Phase.SCREENING, sequence_count=len(states))
         midpoints, states, energies = yield from _relax_states(driver, system, states, sweep_count, config)
-        is_last_round = sweep_count >= config.max_sweep_count
-        trapped_count = max(config.max_trapped_count, 0 if is_last_round else len(states) // 2)
-        states = states[_select_states(system, midpoints, states, energies, trapped_count, driver.rng, config)]
-        if is_last_round:
+        states = states[_select_states(system, midpoints, states, energies, config)]
+        if sweep_count >= config.max_sweep_count:
             break
         sweep_count *= 2
     return states
@@ -68,21 +64,11 @@ def _relax_states(
 
 
 def _select_states(
-    system: AnnealableSystem,
-    midpoints: np.ndarray,
-    states: np.ndarray,
-    energies: np.ndarray,
-    trapped_count: int,
-    rng: np.random.Generator,
-    config: ScreeningConfig,
+    system: AnnealableSystem, midpoints: np.ndarray, states: np.ndarray, energies: np.ndarray, config: ScreeningConfig
 ) -> np.ndarray:
-    scores = compute_outlier_scores(system, states, energies)
-    radius = config.trapped_distance_ratio * np.count_nonzero(states != rng.permutation(states), axis=1).mean()
-    separated = select_separated_states(states, scores, radius, config.outlier_count)
-    highest = np.argsort(-scores, kind="stable")[: config.outlier_count]
-    trapped = np.flatnonzero(np.count_nonzero(states != midpoints, axis=1) <= radius)
-    if len(trapped) <= 8 * config.max_trapped_count:
-        trapped = trapped[select_separated_states(states[trapped], scores[trapped], radius, trapped_count)]
-    else:  # comparing all pairs would cost more than relaxing the duplicates
-        trapped = trapped[np.argsort(-scores[trapped], kind="stable")[:trapped_count]]
-    return np.array(list(dict.fromkeys([*separated, *highest, *trapped])))
+    """Return a row of every region. How far a row has moved measures the width of its region, narrow or broad."""
+    order = np.argsort(-compute_outlier_scores(system, states, energies), kind="stable")
+    displacements = np.count_nonzero(states != midpoints, axis=1)[order]
+    radii = displacements + 3 * np.sqrt(displacements + 1)  # standard deviations of a count
+    separated = order[select_separated_states(states[order], radii, config.max_separated_count)]
+    return np.array(list(dict.fromkeys([*separated, *order[: config.outlier_count]])))

@@ -85,7 +85,7 @@ def serve_app(command, directory, log_path=None, open_browser=False, **environme
 def launch_chromium():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=find_chromium(), args=[*NO_BACKGROUND_NETWORK_FLAGS, LOCALHOST_ONLY_FLAG]
+            executable_path=find_chromium(), args=[*NO_BACKGROUND_NETWORK_FLAGS, LOCALHOST_ONLY_FLAG, "--disable-gpu"]
         )
         try:
             yield browser

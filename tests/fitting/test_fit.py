@@ -136,7 +136,7 @@ def test_the_kept_model_has_the_entropy_of_the_lowest_cross_entropy(cross_entrop
 
 @pytest.mark.parametrize(
     ("entropy", "sufficient_cross_entropy", "long_step_count", "is_stopped"),
-    [(78, 81, np.inf, True), (78, 79, np.inf, False), (82, 81, np.inf, False), (82, 81, 24, True), (83, 81, 24, False)],
+    [(78, 81, np.inf, True), (78, 79, np.inf, False), (82, 81, np.inf, False), (82, 81, 24, True), (85, 81, 24, False)],
 )
 def test_a_model_as_good_as_the_bound_stops_before_the_minimum(
     entropy, sufficient_cross_entropy, long_step_count, is_stopped

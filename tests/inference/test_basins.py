@@ -21,8 +21,8 @@ def test_every_chain_is_clustered_with_its_basin():
 @given(st.integers(0, 99), st.integers(0, 6), st.integers(1, 20))
 def test_separated_states_match_a_plain_greedy_selection(seed, radius, max_count):
     rng = np.random.default_rng(seed)
-    states, scores, expected = rng.integers(2, size=(60, 8)), rng.random(60), []
-    for index in np.argsort(-scores):
-        if all((states[index] != states[other]).sum() > radius for other in expected):
+    states, radii, expected = rng.integers(2, size=(60, 8)), radius + rng.integers(2, size=60), []
+    for index, state in enumerate(states):
+        if all((state != states[other]).sum() > min(radii[index], radii[other]) for other in expected):
             expected.append(index)
-    assert select_separated_states(states, scores, radius, max_count).tolist() == expected[:max_count]
+    assert select_separated_states(states, radii, max_count).tolist() == expected[:max_count]

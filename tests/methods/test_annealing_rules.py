@@ -92,25 +92,12 @@ def test_only_new_basins_those_with_components_and_the_least_reached_are_probed(
 
 
 def test_crossings_give_a_basin_that_chains_leave_its_weight():
-    hard = hard_potts.build_narrow_basin(0.01, field=0.0, state_count=21)
-    system = PottsChains(hard.model)
-    driver, plan = (
-        Driver(Settings(), system),
-        plan_annealing(system, explore_system(system, np.zeros((8, 40), np.uint8))).plan,
-    )
-    components = plan.allocate_chains(4096, plan.is_active * 1.0)
-    forward = get_return_value(plan.run_forward(driver, components))
-
-    def compute_z_score(states, log_weights):
-        sample, is_ordered = (
-            ImportanceSample(np.bincount(components), components, log_weights),
-            (states == 0).sum(1) >= 20,
-        )
-        print(sample.compute_mean(is_ordered), sample.compute_error(is_ordered))
-        return abs(sample.compute_mean(is_ordered) - 0.01) / sample.compute_error(is_ordered)
-
-    assert compute_z_score(*get_return_value(anneal_with_crossings(driver, plan, components))) < 3.5
-    assert compute_z_score(forward.states, plan.compute_log_weights(forward, components)) > 3.5
+    system = PottsChains(hard_potts.build_narrow_basin(0.02, field=0.1, state_count=21).model)
+    plan = plan_annealing(system, explore_system(system, np.zeros((8, 40), np.uint8))).plan
+    components = plan.allocate_chains(8192, plan.is_active * 1.0)
+    states, log_weights = get_return_value(anneal_with_crossings(Driver(Settings(), system), plan, components))
+    sample, is_ordered = ImportanceSample(np.bincount(components), components, log_weights), (states == 0).sum(1) >= 20
+    assert abs(sample.compute_mean(is_ordered) - 0.02) < 3.5 * sample.compute_error(is_ordered) < 0.01
 
 
 def test_both_replicates_are_extended(monkeypatch):

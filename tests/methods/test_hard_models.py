@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from generators import get_return_value
 
-from entropy_core import Settings, draw_sequences, entropy
+from entropy_core import PottsModel, Settings, draw_sequences, entropy
 from entropy_core.methods.anneal import replicate, run
 from entropy_core.methods.anneal.config import AnnealConfig, ExplorationConfig, PilotConfig
 from entropy_core.methods.anneal.crossing import anneal_in_reverse
@@ -94,6 +94,18 @@ def test_screening_finds_one_row_among_thousands():
     assert (screened[0] == 0).mean() > 0.9
     result = entropy(hard.model, rows[0], alignment=rows)
     assert abs(result.entropy - hard.entropy) < 4 * result.entropy_error
+
+
+def test_screening_keeps_a_row_of_each_broad_basin():
+    """As in a protein's subfamilies, half of the sites vary within a basin. One basin has all the highest scores."""
+    rng, pattern_count = np.random.default_rng(0), 20
+    couplings = np.zeros((80, 21, 80, 21))
+    couplings[:30, :, :30] = np.einsum("ij,ab->iajb", 1 - np.eye(30), np.diag([0.6] + [0.45] * 20))
+    rows = rng.integers(21, size=(4000, 80))
+    rows[:, :30] = rng.integers(pattern_count, size=(4000, 1))
+    system = PottsChains(PottsModel.from_arrays(np.zeros((80, 21)), couplings), known_states={"alignment": rows})
+    screened = get_return_value(screen_known_states(Driver(Settings(), system), system))
+    assert len(np.unique(np.median(screened[:, :30], axis=1))) == pattern_count and len(screened) <= 128
 
 
 @pytest.mark.usefixtures("without_coupling_patterns", "without_block_moves")

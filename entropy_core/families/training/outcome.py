@@ -13,12 +13,12 @@ from entropy_core.families.preparation import Family
 from entropy_core.families.settings import FitSettings
 from entropy_core.families.training.data import TrainingData
 from entropy_core.families.training.results import EpochRecord, FitResult
-from entropy_core.families.training.stopping import MAX_RELATIVE_EXCESS
 from entropy_core.families.training.verification import Verification
 from entropy_core.inference.diagnostics import Z_THRESHOLD
 from entropy_core.io.models.fit_origin import record_fit_origin
 from entropy_core.potts.statistics import compute_frequencies, compute_profile_entropy
 
+_MAX_RELATIVE_EXCESS = 0.03
 _NOTED_NOISE_FRACTION = 0.2
 _NOISE_NOTE = (
     "About {:.0%} of the variance of the alignment's correlations is sampling noise, which only an overfitted model "
@@ -52,7 +52,7 @@ def create_fit_result(
     if bound and held_out and annealing.converged:
         error = math.hypot(energy_error, annealing.log_z_error)
         bound = bound.tighten(energy + annealing.log_z, error, held_out.cluster_count)
-        limit = (1 + MAX_RELATIVE_EXCESS) * bound.cross_entropy
+        limit = (1 + _MAX_RELATIVE_EXCESS) * bound.cross_entropy
         limit += Z_THRESHOLD * math.hypot(error, annealing.entropy_error, bound.cross_entropy_error)
         checks.append(Check(CheckKind.FITTED_ENTROPY, annealing.entropy <= limit, annealing.entropy, limit))
     is_kept, noise = alignment.is_column_kept, data.noise_fraction

@@ -29,7 +29,6 @@ _MAX_RELIABLE_GAIN = 2.0
 """A larger correction extrapolates far from the surveyed model, so the corrected one is surveyed again."""
 _MAX_COEFFICIENT = 10.0
 """Of a standardised feature. Where the chains do not overlap the data, the likelihood has no maximum."""
-_MAX_BASIN_COUNT = 96
 _MAX_DIRECTION_COUNT = 5
 _MIN_SIGNAL_TO_NOISE = 2.5
 _RIDGE = 0.02
@@ -48,7 +47,7 @@ def remove_gross_imbalance(
             survey = yield from survey_basins(create_driver(system, time_limit / _MAX_SURVEY_COUNT, round_seed), system)
         except TimeLimitError:
             break
-        corrected, gain = rebalance_subfamilies(model, survey.draws, data, survey.samples[:_MAX_BASIN_COUNT])
+        corrected, gain = rebalance_subfamilies(model, survey.draws, data, survey.samples)
         model = corrected if gain > _MIN_GROSS_GAIN else model
         if gain < _MAX_RELIABLE_GAIN:
             break

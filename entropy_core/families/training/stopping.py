@@ -10,18 +10,22 @@ from entropy_core.families.bound import FamilyBound
 from entropy_core.families.training.results import EpochRecord
 
 _MIN_REMAINING_FALL_COUNT = 1.4
-MAX_RELATIVE_EXCESS = 0.03
-"""Of a model's entropy over the cross-entropy."""
+_LONG_RELATIVE_EXCESS = 0.06
+"""Of the entropy over the cross-entropy, after a long training. The monitor chains miss basins, and overstate it."""
 _MAX_RELATIVE_OFFSET = 0.02
 _MAX_RELATIVE_LOSS = 0.005
-_MIN_EPOCH_STEPS = 12
+_MIN_EPOCH_STEPS, _LONG_EPOCH_STEPS = 12, 32
 _MIN_LEARNING_RATE = 1 / 32
 _MIN_PEARSON_GAIN = 0.001
 _MAX_PEARSON_LOSS = 0.02
 
 
-def get_epoch_step_count(history: Sequence[EpochRecord]) -> int:
-    return max(history[-1].step_count // 3, _MIN_EPOCH_STEPS)
+def get_epoch_step_count(history: Sequence[EpochRecord], long_step_count: float = math.inf) -> int:
+    """Epochs grow with the steps so far, except in a long training, which must not overshoot its end."""
+    step_count = history[-1].step_count
+    return max(
+        min(step_count // 3, _LONG_EPOCH_STEPS) if step_count >= long_step_count else step_count // 3, _MIN_EPOCH_STEPS
+    )
 
 
 def compute_entropy_offset(bound: FamilyBound) -> float:
@@ -75,7 +79,7 @@ class HeldOutRule(NamedTuple):
             return False
         if latest.validation_cross_entropy <= self.sufficient_cross_entropy:
             is_long = latest.step_count >= self.long_step_count
-            if latest.model_entropy <= ((1 + MAX_RELATIVE_EXCESS) * lowest if is_long else lowest - self.offset):
+            if latest.model_entropy <= ((1 + _LONG_RELATIVE_EXCESS) * lowest if is_long else lowest - self.offset):
                 return True
         is_improving = lowest < _get_lowest_cross_entropy(history[:-1]) - self.min_improvement
         first_half = [record for record in history if 2 * record.step_count <= latest.step_count]
@@ -88,6 +92,7 @@ class PearsonRule(NamedTuple):
 
     min_pearson: float
     min_improvement: float
+    long_step_count: float = math.inf
 
     def compute_latest_share(self, history: Sequence[EpochRecord]) -> float:
         return float(history[-1].pearson >= max(record.pearson for record in history))

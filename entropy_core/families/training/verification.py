@@ -20,10 +20,18 @@ from entropy_core.sampling.results import EntropyResult
 
 _ANNEAL_CONFIG = AnnealConfig(
     ExplorationConfig(further_chains_per_basin=0, rugged_singleton_fraction=1, cooling_level=0),
-    PilotConfig(max_log_weight_variance=2.5, max_probe_weight=100, log_negligible_entropy=-3.0),
+    PilotConfig(
+        initial_component_count=192,
+        max_log_weight_variance=3.5,
+        tries_uniform_start=False,
+        max_probe_weight=100,
+        log_negligible_entropy=-5,
+    ),
     max_tail_influence=1.0,
 )
-"""The entropy is needed to 1 nat only. A heavy chain adds noise, which tends to lower the Pearson correlation."""
+"""The entropy is needed to 1 nat only, and a heavy chain adds noise, which tends to lower the Pearson correlation.
+So pilot runs end once they reach every basin. The basins of a fitted model lie around the rows, so the searches and the
+start that need no alignment are left out."""
 _EFFECTIVE_SAMPLE_SIZE_RANGE = (512, 4096)
 _SWEEP_COUNTS = (8, 8, 16, 32, 64)
 _DEFAULT_PEARSON = 0.9

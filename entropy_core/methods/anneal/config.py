@@ -25,7 +25,7 @@ class ExplorationConfig:
     """The last level where there are many basins. Each level doubles the population and the sweeps."""
     rugged_cooling_level: int = 6
     """The last level on a rugged landscape."""
-    min_ancestor_count: float = 10
+    min_ancestor_count: float = 8
     """Cooling ends once so many ancestors survive. With fewer, resampling may have discarded the dominant basin."""
 
 
@@ -47,6 +47,8 @@ class PilotConfig:
     """Near the minimum of cost × variance."""
     max_log_weight_variance: float = 1.5
     """Beyond this, a pilot run is too small to sample the weights' tail."""
+    tries_uniform_start: bool = True
+    """Whether a candidate that starts from the uniform distribution competes with the profiles."""
     max_probe_weight: float = 20.0
     """Relative to the mean forward weight. Beyond this, forward chains do not reach the probe's basin."""
     log_negligible_entropy: float = -10.0

@@ -83,7 +83,7 @@ def _run_chains(
 def _select_distinct_states(states: np.ndarray, count: int) -> np.ndarray:
     """Return `count` states, with one of every cluster. A random choice could omit a basin that has much weight."""
     radius = np.count_nonzero(states[1:] != states[:-1], axis=1).mean() / 2
-    return states[np.resize(select_separated_states(states, np.zeros(len(states)), radius, count), count)]
+    return states[np.resize(select_separated_states(states, np.full(len(states), radius), count), count)]
 
 
 def _find_basins(windows: StateWindows, energies: np.ndarray) -> list[np.ndarray]:

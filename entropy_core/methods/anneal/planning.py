@@ -33,7 +33,7 @@ def choose_plan(
     probes = create_basin_probes(exploration, config.pilot.probes_per_basin)
     plan = create_initial_plan(system, exploration, probes, config.pilot)
     pilots = [(yield from run_pilot(driver, plan, exploration.typical_states, probes, config.pilot))]
-    if not _has_passed(pilots[0], config.pilot):
+    if config.pilot.tries_uniform_start and not _has_passed(pilots[0], config.pilot):
         plan = plan.start_from_uniform()
         pilots.append((yield from run_pilot(driver, plan, exploration.typical_states, probes, config.pilot)))
     while True:
@@ -85,7 +85,8 @@ def _choose_next_length(driver: Driver, pilot: Pilot, config: AnnealConfig) -> i
 
 def _finish_plan(driver: Driver, pilot: Pilot, config: AnnealConfig) -> CheckedPlan:
     total, has_passed = pilot.plan.schedule.total, _has_passed(pilot, config.pilot)
-    factor = max(pilot.log_weight_variance / config.pilot.target_log_weight_variance, 1) if has_passed else 1
+    variance = max(pilot.log_weight_variance, pilot.dissipation / 2)  # the first saturates in a short pilot run
+    factor = max(variance / config.pilot.target_log_weight_variance, 1) if has_passed else 1
     sweep_budget = driver.budget.estimate_sweep_budget(2 * config.initial_chain_count)
     # Each of two replicates needs pilot runs and production at the predicted length.
     required_sweep_count = 2 * config.initial_chain_count * total * max(pilot.dissipation, 2)

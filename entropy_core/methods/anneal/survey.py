@@ -18,13 +18,16 @@ from entropy_core.sampling.progress import Running
 from entropy_core.sampling.protocols import AnnealableSystem
 from entropy_core.sampling.results import Draws
 
+_MAX_BASIN_COUNT = 192
 _EXPLORATION_CONFIG = ExplorationConfig(
     max_sweep_count=128, further_chains_per_basin=0, cooling_level=0, rugged_cooling_level=0
 )
-_PILOT_CONFIG = PilotConfig(probes_per_basin=1, initial_sweep_count=96, log_negligible_entropy=-np.inf)
+_PILOT_CONFIG = PilotConfig(
+    probes_per_basin=1, initial_component_count=_MAX_BASIN_COUNT, log_negligible_entropy=-np.inf
+)
 """No basin is dropped, since a correction may have to raise its weight."""
 _CHAIN_COUNT = 1024
-_MIN_SWEEP_COUNT, _MAX_SWEEP_COUNT = 192, 768
+_MIN_SWEEP_COUNT, _MAX_SWEEP_COUNT = 192, 512
 
 
 class BasinSurvey(NamedTuple):
@@ -48,4 +51,4 @@ def survey_basins(driver: Driver, system: AnnealableSystem) -> Running[BasinSurv
     driver.start_phase(Phase.ANNEALING, chain_count=len(components), sweep_count=plan.schedule.total)
     states, log_weights = yield from anneal_with_crossings(driver, plan, components)
     weights = ImportanceSample(np.bincount(components), components, log_weights).weights
-    return BasinSurvey(Draws(states[None], weights), samples[1:])
+    return BasinSurvey(Draws(states[None], weights), samples[1 : _MAX_BASIN_COUNT + 1])
