@@ -257,6 +257,7 @@ def test_uploads_with_one_name_have_separate_curves(tab, tmp_path):
         ec.write_model(small(seed=seed).model, path := tmp_path / "params.dat.gz")
         tab.upload_file("Parameters", path)
         expect(tab.answer).to_have_text("Press Run")
+        expect(tab.panel.locator(".el-result")).to_contain_text("8 sites")
         expect(tab.status).to_have_text("Ready")
         tab.run_to_completion()
     tab.wait_for_trace("integrand", "reverse")

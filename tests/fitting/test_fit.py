@@ -145,6 +145,16 @@ def test_a_model_as_good_as_the_bound_stops_before_the_minimum(
     assert rule.should_stop(create_history((90, 84, 80), (90, 86, entropy))) == is_stopped
 
 
+def test_a_long_training_ends_early_and_says_so(small_alignment, monkeypatch):
+    full = fit_model(small_alignment)
+    monkeypatch.setattr("entropy_core.families.training.run._LONG_TRAINING_WORK", 1)
+    monkeypatch.setattr("entropy_core.families.training.run.compute_entropy_offset", lambda bound: 2.0)
+    monkeypatch.setattr(HeldOutRule, "sufficient_cross_entropy", np.inf)
+    smooth = fit_model(small_alignment)
+    assert smooth.history[-1].step_count < full.history[-1].step_count
+    assert "smoother than the family" in smooth.summary() and "smoother" not in full.summary()
+
+
 def test_a_model_with_wrong_or_missing_correlations_fails_whatever_the_noise():
     alignment, solved = generate_family(1000, 14, seed=2)
     rng = np.random.default_rng(0)

@@ -63,7 +63,7 @@ def test_a_truncated_or_pickled_checkpoint_is_refused(tmp_path):
 @pytest.mark.parametrize(
     "config",
     [
-        AnnealConfig(pilot=PilotConfig(interval_count=12)),
+        AnnealConfig(pilot=PilotConfig(chain_count=128)),
         AnnealConfig(pilot=PilotConfig(initial_sweep_count=50)),
         AnnealConfig(initial_chain_count=256),
     ],

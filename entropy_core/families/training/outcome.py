@@ -13,6 +13,7 @@ from entropy_core.families.preparation import Family
 from entropy_core.families.settings import FitSettings
 from entropy_core.families.training.data import TrainingData
 from entropy_core.families.training.results import EpochRecord, FitResult
+from entropy_core.families.training.stopping import LONG_RELATIVE_EXCESS
 from entropy_core.families.training.verification import Verification
 from entropy_core.inference.diagnostics import Z_THRESHOLD
 from entropy_core.io.models.fit_origin import record_fit_origin
@@ -24,6 +25,11 @@ _NOISE_NOTE = (
     "About {:.0%} of the variance of the alignment's correlations is sampling noise, which only an overfitted model "
     "reproduces."
 )
+_SMOOTH_MODEL_NOTE = (
+    "Training ended once the model predicted the held-out rows better than the autoregressive one, since more steps "
+    "would grow more basins than can be verified. The model is smoother than the family, so its entropy can exceed the "
+    "bound."
+)
 
 
 class FitOutcome(NamedTuple):
@@ -32,6 +38,8 @@ class FitOutcome(NamedTuple):
     history: tuple[EpochRecord, ...]
     has_finished: bool
     """Whether training stopped by its own rule."""
+    is_smooth: bool
+    """Whether that rule accepted a smoother model than the held-out rows call for."""
 
 
 def create_fit_result(
@@ -52,7 +60,7 @@ def create_fit_result(
     if bound and held_out and annealing.converged:
         error = math.hypot(energy_error, annealing.log_z_error)
         bound = bound.tighten(energy + annealing.log_z, error, held_out.cluster_count)
-        limit = (1 + _MAX_RELATIVE_EXCESS) * bound.cross_entropy
+        limit = (1 + _MAX_RELATIVE_EXCESS + LONG_RELATIVE_EXCESS * outcome.is_smooth) * bound.cross_entropy
         limit += Z_THRESHOLD * math.hypot(error, annealing.entropy_error, bound.cross_entropy_error)
         checks.append(Check(CheckKind.FITTED_ENTROPY, annealing.entropy <= limit, annealing.entropy, limit))
     is_kept, noise = alignment.is_column_kept, data.noise_fraction
@@ -75,7 +83,11 @@ def create_fit_result(
         validation_energy_error=energy_error,
         step_count=outcome.step_count,
         history=outcome.history,
-        notes=(*family.notes, *[_NOISE_NOTE.format(noise)] * (noise > _NOTED_NOISE_FRACTION)),
+        notes=(
+            *family.notes,
+            *[_NOISE_NOTE.format(noise)] * (noise > _NOTED_NOISE_FRACTION),
+            *[_SMOOTH_MODEL_NOTE] * outcome.is_smooth,
+        ),
         bound=bound,
         verification=replace(annealing, draws=None, inputs=annealing.inputs | names),
     )

@@ -137,6 +137,7 @@ class _Fit:
         # The rest follows from this state and the seed, so a resumed fit repeats it.
         self._is_checkpointed = False
         has_finished = rule.should_stop(state.history)
+        is_smooth = isinstance(rule, HeldOutRule) and rule.accepts_smooth_model(state.history)
         best = latest = yield from self._verify_model(state.best_model, 0, True)
         best_step_count = step_count = state.best_step_count
         latest_start_time = (1 - _MIN_VERIFICATION_TIME_FRACTION) * self._settings.time_limit
@@ -161,7 +162,7 @@ class _Fit:
             if _rank_verification(latest) > _rank_verification(best):
                 best, best_step_count = latest, step_count
         yield self._progress.update_snapshot(correlations=self._get_displayed_correlations(best.moments.correlations))
-        return FitOutcome(best, best_step_count, state.history, has_finished)
+        return FitOutcome(best, best_step_count, state.history, has_finished, is_smooth)
 
     def _train_model(self, state: TrainingState, rule: HeldOutRule | PearsonRule) -> Fitting[TrainingState]:
         """Return when `rule` holds, or with the last complete epoch when the time for training has passed."""

@@ -10,7 +10,7 @@ from entropy_core.families.bound import FamilyBound
 from entropy_core.families.training.results import EpochRecord
 
 _MIN_REMAINING_FALL_COUNT = 1.4
-_LONG_RELATIVE_EXCESS = 0.06
+LONG_RELATIVE_EXCESS = 0.05
 """Of the entropy over the cross-entropy, after a long training. The monitor chains miss basins, and overstate it."""
 _MAX_RELATIVE_OFFSET = 0.02
 _MAX_RELATIVE_LOSS = 0.005
@@ -77,14 +77,21 @@ class HeldOutRule(NamedTuple):
             return True
         if len(history) < 3 or latest.learning_rate < history[-2].learning_rate:
             return False
-        if latest.validation_cross_entropy <= self.sufficient_cross_entropy:
-            is_long = latest.step_count >= self.long_step_count
-            if latest.model_entropy <= ((1 + _LONG_RELATIVE_EXCESS) * lowest if is_long else lowest - self.offset):
-                return True
         is_improving = lowest < _get_lowest_cross_entropy(history[:-1]) - self.min_improvement
+        if latest.model_entropy <= lowest - self.offset:
+            return not is_improving or latest.validation_cross_entropy <= self.sufficient_cross_entropy
         first_half = [record for record in history if 2 * record.step_count <= latest.step_count]
         has_stalled = _get_lowest_cross_entropy(first_half) <= lowest + self.min_improvement
-        return not is_improving and (latest.model_entropy <= lowest - self.offset or has_stalled)
+        return (has_stalled and not is_improving) or self.accepts_smooth_model(history)
+
+    def accepts_smooth_model(self, history: Sequence[EpochRecord]) -> bool:
+        """Return whether a long training may end although the entropy is still above the goal."""
+        latest, lowest = history[-1], _get_lowest_cross_entropy(history)
+        return (
+            latest.step_count >= self.long_step_count
+            and latest.validation_cross_entropy <= self.sufficient_cross_entropy
+            and lowest - self.offset < latest.model_entropy <= (1 + LONG_RELATIVE_EXCESS) * lowest
+        )
 
 
 class PearsonRule(NamedTuple):
