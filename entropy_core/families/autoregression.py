@@ -74,11 +74,11 @@ def iterate_held_out_losses(
 
 def _count_folds(cluster_count: int, seconds: np.ndarray, cpu_seconds: float) -> tuple[int, int]:
     """Return how many folds are trained at every size, whose times are `seconds`, and at most how many in all."""
-    fewest = math.ceil(_FOLD_COUNT * _MIN_HELD_OUT_CLUSTER_COUNT / cluster_count)
-    most = int(_FOLD_COUNT * min(_MAX_HELD_OUT_CLUSTER_COUNT / cluster_count, 1))
-    curve_count = max(min(int(min(cpu_seconds, _CURVE_CPU_SECONDS) / seconds.sum()), most), fewest)
+    min_count = math.ceil(_FOLD_COUNT * _MIN_HELD_OUT_CLUSTER_COUNT / cluster_count)
+    max_count = int(_FOLD_COUNT * min(_MAX_HELD_OUT_CLUSTER_COUNT / cluster_count, 1))
+    curve_count = max(min(int(min(cpu_seconds, _CURVE_CPU_SECONDS) / seconds.sum()), max_count), min_count)
     further_count = int(np.clip(cpu_seconds - curve_count * seconds.sum(), 0, _FURTHER_CPU_SECONDS) / seconds[-1])
-    return curve_count, max(min(curve_count + further_count, most), curve_count)
+    return curve_count, max(min(curve_count + further_count, max_count), curve_count)
 
 
 def _select_best_penalty(losses: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def iterate_preparation(alignment: FilteredAlignment, settings: FitSettings) -> 
         weights = None
 
     notes, required_seconds = list(alignment.notes), 0.0
-    if (row_count := _count_affordable_rows(states.shape, threshold is not None, settings.time_limit)) < len(states):
+    if (row_count := _count_rows_within_limit(states.shape, threshold is not None, settings.time_limit)) < len(states):
         required_seconds = _estimate_seconds(len(states), states.shape[1], threshold is not None) / _TIME_FRACTION
         template = "Only {count:,} random rows of {total:,} were used, since {@time_limit} allows no more."
         notes.append(Message(template, count=row_count, total=len(states)))
@@ -85,7 +85,7 @@ def _estimate_seconds(row_count: int, length: int, has_neighbor_search: bool) ->
     return row_count * (row_seconds + has_neighbor_search * row_count * _SECONDS_PER_ROW_PAIR)
 
 
-def _count_affordable_rows(shape: tuple[int, ...], has_neighbor_search: bool, time_limit: float) -> int:
+def _count_rows_within_limit(shape: tuple[int, ...], has_neighbor_search: bool, time_limit: float) -> int:
     row_count, length = shape
     while _estimate_seconds(row_count, length, has_neighbor_search) > _TIME_FRACTION * time_limit:
         row_count = math.floor(0.9 * row_count)

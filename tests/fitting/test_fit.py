@@ -131,7 +131,7 @@ def create_history(cross_entropies, entropies):
 )
 def test_the_kept_model_has_the_entropy_of_the_lowest_cross_entropy(cross_entropies, entropies, is_stopped, share):
     rule, history = HeldOutRule(offset=1.0, min_improvement=0.02), create_history(cross_entropies, entropies)
-    assert (rule.should_stop(history), rule.compute_latest_share(history)) == (is_stopped, pytest.approx(share))
+    assert (rule.should_stop(history), rule.compute_latest_weight(history)) == (is_stopped, pytest.approx(share))
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,7 @@ class _Fit:
             record, moments = self._trainer.evaluate_state(*trained, done_count + step_count, seconds)
             learning_rate = rule.compute_learning_rate((*state.history, record))
             state = trained[0]._replace(history=(*state.history, record._replace(learning_rate=learning_rate)))
-            state = _blend_best_model(state, rule.compute_latest_share(state.history))
+            state = _blend_best_model(state, rule.compute_latest_weight(state.history))
             yield progress.update_snapshot(
                 history=state.history,
                 correlations=self._get_displayed_correlations(moments.correlations),
@@ -218,14 +218,14 @@ def _add_margin(pearson: float) -> float:
     return pearson + _PEARSON_MARGIN * (1 - pearson)
 
 
-def _blend_best_model(state: TrainingState, share: float) -> TrainingState:
-    """Move the kept model the fraction `share` of the way to the latest."""
+def _blend_best_model(state: TrainingState, weight: float) -> TrainingState:
+    """Move the kept model the fraction `weight` of the way to the latest."""
     kept, latest = state.best_model, state.model
-    if 0 < share < 1:
-        fields = kept.fields + share * (latest.fields - kept.fields)
-        latest = replace(latest, fields=fields, couplings=kept.couplings + share * (latest.couplings - kept.couplings))
-    step_count = round(state.best_step_count + share * (state.history[-1].step_count - state.best_step_count))
-    return state._replace(best_model=latest, best_step_count=step_count) if share else state
+    if 0 < weight < 1:
+        fields = kept.fields + weight * (latest.fields - kept.fields)
+        latest = replace(latest, fields=fields, couplings=kept.couplings + weight * (latest.couplings - kept.couplings))
+    step_count = round(state.best_step_count + weight * (state.history[-1].step_count - state.best_step_count))
+    return state._replace(best_model=latest, best_step_count=step_count) if weight else state
 
 
 def _rank_verification(verification: Verification) -> tuple[float, ...]:

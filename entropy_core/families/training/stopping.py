@@ -55,17 +55,17 @@ class HeldOutRule(NamedTuple):
     long_step_count: float = math.inf
     """After so many steps it need not reach the goal either, since its basins would soon be too many to verify."""
 
-    def compute_latest_share(self, history: Sequence[EpochRecord]) -> float:
+    def compute_latest_weight(self, history: Sequence[EpochRecord]) -> float:
         """Return the weight of the latest epoch's parameters in the kept model. The model kept so far has the rest."""
-        kept, share = _get_entropies(history[0]), 1.0
+        kept, weight = _get_entropies(history[0]), 1.0
         for count, record in enumerate(history[1:], 2):
             lowest = _get_lowest_cross_entropy(history[:count])
             excesses = kept - [lowest - self.offset, (1 + _MAX_RELATIVE_LOSS) * lowest]
             falls = kept - _get_entropies(record)
-            shares = [excess / fall for excess, fall in zip(excesses, falls, strict=True) if min(excess, fall) > 0]
-            share = min(float(max(shares, default=0.0)), 1.0)
-            kept -= share * falls
-        return share
+            weights = [excess / fall for excess, fall in zip(excesses, falls, strict=True) if min(excess, fall) > 0]
+            weight = min(float(max(weights, default=0.0)), 1.0)
+            kept -= weight * falls
+        return weight
 
     def compute_learning_rate(self, history: Sequence[EpochRecord]) -> float:
         return history[-2].learning_rate / (2 if _is_unstable(history, self.min_improvement) else 1)
@@ -101,7 +101,7 @@ class PearsonRule(NamedTuple):
     min_improvement: float
     long_step_count: float = math.inf
 
-    def compute_latest_share(self, history: Sequence[EpochRecord]) -> float:
+    def compute_latest_weight(self, history: Sequence[EpochRecord]) -> float:
         return float(history[-1].pearson >= max(record.pearson for record in history))
 
     def compute_learning_rate(self, history: Sequence[EpochRecord]) -> float:

@@ -76,7 +76,7 @@ def run_pilot(
 ) -> Running[Pilot]:
     driver.start_phase(Phase.PILOT, sweep_count=plan.schedule.total)
     driver.remaining_sweep_count = 12 * config.chain_count * plan.schedule.total
-    components = plan.allocate_chains(config.chain_count, plan.component_shares)
+    components = plan.allocate_chains(config.chain_count, plan.chain_fractions)
     forward = yield from plan.run_forward(driver, components)
     seconds_per_sweep = driver.budget.seconds_per_sweep
     plan = _remove_redundant_components(plan, components, forward.states, basin_probes)
@@ -98,20 +98,20 @@ def run_pilot(
     log_z_upper_estimate = summary.log_z.copy()
     np.maximum.at(log_z_upper_estimate, basin_components, basin_log_weights)
     log_z = (summary.log_z + log_z_upper_estimate) / 2
-    shares = np.exp(log_z - log_z.max()) * (1 + summary.leverages)
-    shares /= shares.sum()
+    fractions = np.exp(log_z - log_z.max()) * (1 + summary.leverages)
+    fractions /= fractions.sum()
     is_relevant = log_weights[typical] - summary.total_log_z > config.log_negligible_entropy
     variance, dissipation = np.maximum(
-        _summarize_excess(excess[typical][is_relevant]), shares @ summary.log_weight_variances
+        _summarize_excess(excess[typical][is_relevant]), fractions @ summary.log_weight_variances
     )
     pilot = Pilot(
-        plan=plan._replace(component_shares=shares),
+        plan=plan._replace(chain_fractions=fractions),
         typical_states=typical_states[is_relevant],
         probed=probed,
         waiting=waiting,
         log_weight_variance=float(variance),
         dissipation=float(dissipation),
-        interval_variances=shares @ summary.interval_variances,
+        interval_variances=fractions @ summary.interval_variances,
         reaches_all_basins=True,
         has_new_components=False,
     )
@@ -191,7 +191,7 @@ def _update_basins(
     is_relevant = log_weights - summary.total_log_z + log_leverages > config.log_negligible_entropy
 
     # While the schedule is too short for forward chains, a heavy probe does not show a separate basin.
-    can_activate = plan.component_shares @ summary.log_weight_variances <= config.max_log_weight_variance
+    can_activate = plan.chain_fractions @ summary.log_weight_variances <= config.max_log_weight_variance
     is_new = can_activate & ~has_component & is_unreached
     is_active = plan.is_active.copy()
     is_active[probed.own_components[has_component & ~is_relevant]] = False

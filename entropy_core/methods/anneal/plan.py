@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     schedule: Schedule
     move_period: int
     """The system's. Each shared interval has so many sweeps besides its part of the schedule."""
-    component_shares: np.ndarray
+    chain_fractions: np.ndarray
     """Fractions of the chains: in proportion to each component's weight, times the effect on S of an error in it."""
     log_scales: np.ndarray = np.empty(0)
     """ln cₖ of `crossing`, which keeps the basins' weights about constant over the shared intervals."""

@@ -76,7 +76,7 @@ def _choose_next_length(driver: Driver, pilot: Pilot, config: AnnealConfig) -> i
     if pilot.has_new_components:
         factor = min(max(pilot.log_weight_variance / config.pilot.target_log_weight_variance, 1), 2)
     counts = config.pilot.chain_count, config.pilot.chain_count, config.min_chain_count * 5 // 4
-    chain_count = sum(len(plan.allocate_chains(count, plan.component_shares)) for count in counts)
+    chain_count = sum(len(plan.allocate_chains(count, plan.chain_fractions)) for count in counts)
     sweep_count = min(
         int(total * factor), driver.budget.estimate_sweep_budget(chain_count), config.pilot.max_sweep_count
     )

@@ -135,7 +135,7 @@ def run_replicate(
     chain_count = max(
         min(max(config.initial_chain_count, system.parallel_chain_count // 2), chain_budget), config.min_chain_count
     )
-    components = plan.allocate_chains(chain_count, plan.component_shares)
+    components = plan.allocate_chains(chain_count, plan.chain_fractions)
     chains = yield from anneal_chains(driver, system, plan, components, sweep_count)
     return Replicate(exploration, checked_plan, chains)
 

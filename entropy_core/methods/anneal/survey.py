@@ -47,7 +47,7 @@ def survey_basins(driver: Driver, system: AnnealableSystem) -> Running[BasinSurv
     plan = pilot.resize_plan(np.clip(sweep_count, _MIN_SWEEP_COUNT, _MAX_SWEEP_COUNT))
     samples = exploration.get_samples()
     sizes = np.sqrt([0, *map(len, samples[1:])])
-    components = plan.allocate_chains(_CHAIN_COUNT, sizes / sizes.sum() + plan.component_shares)
+    components = plan.allocate_chains(_CHAIN_COUNT, sizes / sizes.sum() + plan.chain_fractions)
     driver.start_phase(Phase.ANNEALING, chain_count=len(components), sweep_count=plan.schedule.total)
     states, log_weights = yield from anneal_with_crossings(driver, plan, components)
     weights = ImportanceSample(np.bincount(components), components, log_weights).weights
