@@ -1,6 +1,6 @@
 """End-to-end comparison with `adabmDCA entropy`: at equal settings, and to a standard error of 0.1 nats.
 
-python benchmarks/peer.py equal|bias|accuracy|memory --shared DIRECTORY --peer PATH_OF_ADABMDCA [--models NAME ...]
+python benchmarks/peer.py TASK --shared DIRECTORY --peer PATH_OF_ADABMDCA [--models NAME ...]
 """
 
 import argparse
@@ -85,6 +85,18 @@ def estimate_default_seconds(startup_seconds, seconds_per_sweep):
     return startup_seconds + seconds_per_sweep * 8192 * 10_200
 
 
+def compare_defaults(name, files, arguments):
+    """Time our default run, with the target and without, against the peer's extrapolated one."""
+    peer_seconds = estimate_default_seconds(*measure_peer_speed(arguments.peer, files))
+    lines = [f"adabmDCA {peer_seconds:.0f} s"]
+    for label, target in (("with", ["-t", files.target]), ("without", [])):
+        with tempfile.TemporaryDirectory() as directory:
+            command = [*ENTROPY_COMMAND, "-p", files.params, *target, "-o", directory]
+            seconds = np.median([measure_process([*command, f"--seed={seed}"]).seconds for seed in range(5)])
+        lines.append(f"{label} a target {seconds:.1f} s, ratio {peer_seconds / seconds:.0f}")
+    return "; ".join(lines)
+
+
 def compare_time_to_tolerance(name, files, arguments):
     our_seconds = np.median([run_command(ENTROPY_COMMAND, files, [f"--seed={seed}"])[0].seconds for seed in range(5)])
     startup_seconds, seconds_per_sweep = measure_peer_speed(arguments.peer, files)
@@ -128,6 +140,7 @@ def find_cheapest_peer_settings(files, reference):
 if __name__ == "__main__":
     tasks = {
         "equal": compare_equal_settings,
+        "default": compare_defaults,
         "bias": compare_bias,
         "accuracy": compare_time_to_tolerance,
         "memory": measure_memory,
@@ -140,7 +153,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory:
         warm_up = write_random_protein(Path(directory, "warm-up.dat"), 4, 1.0)
-        run_command(ENTROPY_COMMAND, warm_up, [])
+        for files in (warm_up, get_family_files(arguments.shared, "PF00014")):  # both widths of the kernel
+            run_command(ENTROPY_COMMAND, files, ["--tolerance=1"])
         run_peer(arguments.peer, warm_up, format_size_options(64, 2, 1, 10))
         for name in arguments.models:
             path = Path(directory, "model.dat")

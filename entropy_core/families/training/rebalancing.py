@@ -43,13 +43,15 @@ def remove_gross_imbalance(
     """
     for round_seed in np.random.default_rng(seed).integers(2**63, size=_MAX_SURVEY_COUNT).tolist():
         system = data.create_system(model, device)
+        driver = create_driver(system, time_limit, round_seed)
         try:
-            survey = yield from survey_basins(create_driver(system, time_limit / _MAX_SURVEY_COUNT, round_seed), system)
+            survey = yield from survey_basins(driver, system)
         except TimeLimitError:
             break
         corrected, gain = rebalance_subfamilies(model, survey.draws, data, survey.samples)
         model = corrected if gain > _MIN_GROSS_GAIN else model
-        if gain < _MAX_RELIABLE_GAIN:
+        time_limit -= driver.budget.elapsed
+        if gain < _MAX_RELIABLE_GAIN or time_limit < driver.budget.elapsed:
             break
     return model
 
