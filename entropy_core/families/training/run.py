@@ -168,10 +168,8 @@ class _Fit:
         """Return when `rule` holds, or with the last complete epoch when the time for training has passed."""
         progress = self._progress
         while not rule.should_stop(state.history):
-            done_count, step_count = (
-                state.history[-1].step_count,
-                get_epoch_step_count(state.history, rule.long_step_count),
-            )
+            done_count = state.history[-1].step_count
+            step_count = get_epoch_step_count(state.history, rule.long_step_count)
             rng, start_time = np.random.default_rng([self._settings.seed, 1, done_count]), progress.elapsed
             for index, trained in enumerate(self._trainer.iterate_epoch(state, step_count, rng), 1):  # noqa: B007
                 if progress.elapsed > _TRAINING_TIME_FRACTION * self._settings.time_limit:

@@ -23,9 +23,8 @@ _MAX_PEARSON_LOSS = 0.02
 def get_epoch_step_count(history: Sequence[EpochRecord], long_step_count: float = math.inf) -> int:
     """Epochs grow with the steps so far, except in a long training, which must not overshoot its end."""
     step_count = history[-1].step_count
-    return max(
-        min(step_count // 3, _LONG_EPOCH_STEPS) if step_count >= long_step_count else step_count // 3, _MIN_EPOCH_STEPS
-    )
+    limit = _LONG_EPOCH_STEPS if step_count >= long_step_count else step_count
+    return max(min(step_count // 3, limit), _MIN_EPOCH_STEPS)
 
 
 def compute_entropy_offset(bound: FamilyBound) -> float:
