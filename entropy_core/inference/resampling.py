@@ -7,9 +7,8 @@ import numpy as np
 from entropy_core.inference.diagnostics import Z_THRESHOLD
 
 
-def resample_systematically(log_weights: np.ndarray, offset: float, count: int | None = None) -> np.ndarray:
+def resample_systematically(log_weights: np.ndarray, offset: float, count: int) -> np.ndarray:
     """Return `count` sorted indices, each in proportion to its weight, given one uniform `offset` in [0, 1)."""
-    count = count or len(log_weights)
     cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
     positions = (np.arange(count) + offset) * (cumulative[-1] / count)
     return np.minimum(np.searchsorted(cumulative, positions, "right"), len(log_weights) - 1)

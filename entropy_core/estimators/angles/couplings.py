@@ -30,7 +30,7 @@ class LinearCoupling(NamedTuple):
     """Each frame's contribution to −`mutual_information`, up to a constant."""
     indicators: np.ndarray
     whitening: np.ndarray
-    shares: np.ndarray
+    contributions: np.ndarray
     """Each angle's term of `mutual_information`, given the basins and the angles before it."""
 
     def compute_residuals(self, basins: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,11 +107,13 @@ def fit_linear_coupling(basins: np.ndarray, scores: np.ndarray) -> LinearCouplin
     residual_freedom = np.maximum(frame_count - rank - np.arange(angle_count), 1)
     biases = (digamma(np.maximum(own_freedom, 1) / 2) - digamma(residual_freedom / 2)) / 2
     factor = np.linalg.cholesky(covariance)
-    shares = np.log(variances) / 2 - np.log(factor.diagonal()) - biases
+    contributions = np.log(variances) / 2 - np.log(factor.diagonal()) - biases
     whitening = np.linalg.solve(factor, np.hstack([-coefficients.T, np.eye(angle_count)]))
     information = np.empty(frame_count)
     for rows in chunks:
         design = _build_design(basins, scores, indicators, rows)
         information[rows] = (np.sum((whitening @ design) ** 2, axis=0) - (1 / variances) @ design[size:] ** 2) / 2
     parameter_count = int(np.sum(own_freedom - residual_freedom))
-    return LinearCoupling(float(shares.sum()), parameter_count, information, indicators, whitening, shares)
+    return LinearCoupling(
+        float(contributions.sum()), parameter_count, information, indicators, whitening, contributions
+    )

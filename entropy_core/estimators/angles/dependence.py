@@ -80,7 +80,7 @@ def estimate_dependence(
             own_context = search.find_context(own_quantiles, variables) or context
             own_group = [variables[position] for position in own_context.indices]
             own_estimate = estimate_neighbor_information(own_quantiles, own_group, neighbor_frame_count)
-            own_information = own_estimate.information - linear.shares[index]
+            own_information = own_estimate.information - linear.contributions[index]
             if own_information > estimate.information + estimate.error:
                 estimate = own_estimate._replace(information=own_information)
                 quantiles, context = own_quantiles, own_context
