@@ -25,8 +25,6 @@ MAX_SPARSE_NEIGHBOURS = 24
 
 _FLOAT, _BYTE, _SHORT, _INT, _LONG = ir.FloatType(), ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _CACHE_LINE_BYTES = 64
-_LANE_STARTS = np.arange(LANES, dtype=np.float32) * ROW_SIZE
-_MIN_PREFETCHING_GROUPS = 6  # fewer chains leave many of a block's rows unused
 _MAX_POLL_COUNT = 2**19  # about 0.2 ms
 
 
@@ -46,10 +44,13 @@ class SweepCall(NamedTuple):
     strengths: np.ndarray
     sampler: int
     reverse: bool
+    initial_codes: np.ndarray
     codes: np.ndarray
-    """Scratch space: (group, site, lane)."""
+    """Zeroed scratch space: (group, site × LANES + lane), as is `initial_codes`."""
     mutated: np.ndarray
     """Zeroed scratch space: (group, word, lane), with one bit for each site whose code is not 0."""
+    used_codes: np.ndarray
+    """Zeroed scratch space: (group, site). In a task's first group, one bit for each code that its chains have."""
     totals: np.ndarray
     """Zeroed scratch space: (group, energy or affinity, lane)."""
     partial_sums: np.ndarray
@@ -135,49 +136,6 @@ def _store_vector(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def _gather_vector(_: Any, array: Any, indices: Any) -> Any:
-    """Return the element at each lane's flat index."""
-
-    def emit_ir(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        start, value = context.make_array(array)(context, builder, args[0]).data, _build_constant(_FLOAT, 0)
-        positions = builder.fptosi(args[1], ir.VectorType(_INT, LANES))
-        offsets = builder.mul(builder.sext(positions, ir.VectorType(_LONG, LANES)), _build_constant(_LONG, 4))
-        addresses = builder.add(_broadcast_scalar(builder, builder.ptrtoint(start, _LONG)), offsets)
-        pointers = builder.inttoptr(addresses, ir.VectorType(start.type, LANES))
-        mask = _build_constant(ir.IntType(1), 1)
-        function_type = ir.FunctionType(value.type, [pointers.type, _INT, mask.type, value.type])
-        gather = cgutils.get_or_insert_function(builder.module, function_type, "llvm.masked.gather.v16f32.v16p0")
-        return builder.call(gather, [pointers, _INT(4), mask, value])
-
-    return _Lanes(array, indices), emit_ir
-
-
-@intrinsic
-def _add_difference(_: Any, totals: Any, index: Any, added: Any, removed: Any) -> Any:
-    """Update `LANES` float64 totals, with no rounding to float32."""
-
-    def emit_ir(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        pointer = _get_vector_pointer(context, builder, totals, args[0], args[1], LANES)
-        difference = builder.fsub(*(builder.fpext(value, ir.VectorType(ir.DoubleType(), LANES)) for value in args[2:]))
-        builder.store(builder.fadd(builder.load(pointer, align=8), difference), pointer, align=8)
-
-    return types.void(totals, types.intp, added, removed), emit_ir
-
-
-@intrinsic
-def _flip_bits(_: Any, words: Any, index: Any, left: Any, right: Any, bits: Any) -> Any:
-    """Flip `bits` in each of `LANES` words at whose lane the two vectors differ."""
-
-    def emit_ir(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        pointer = _get_vector_pointer(context, builder, words, args[0], args[1], LANES)
-        is_different = builder.fcmp_ordered("!=", args[2], args[3])
-        flipped = builder.select(is_different, _broadcast_scalar(builder, args[4]), _build_constant(_LONG, 0))
-        builder.store(builder.xor(builder.load(pointer, align=8), flipped), pointer, align=8)
-
-    return types.void(words, types.intp, left, right, types.int64), emit_ir
-
-
-@intrinsic
 def _fill_vector(_: Any, value: Any) -> Any:
     return _Lanes(types.float32), lambda context, builder, _, args: _broadcast_scalar(builder, args[0])
 
@@ -221,6 +179,20 @@ def _compare_lanes(_: Any, left: Any, right: Any) -> Any:
         return builder.zext(builder.bitcast(builder.fcmp_ordered("!=", *args), ir.IntType(LANES)), _LONG)
 
     return types.int64(left, right), emit_ir
+
+
+@intrinsic
+def _collect_bits(_: Any, codes: Any) -> Any:
+    """Return a word in which each lane has set the bit of its code, modulo 32."""
+
+    def emit_ir(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        shifts = builder.and_(builder.fptosi(args[0], ir.VectorType(_INT, LANES)), _build_constant(_INT, 31))
+        bits = builder.shl(_build_constant(_INT, 1), shifts)
+        function_type = ir.FunctionType(_INT, [bits.type])
+        reduce = cgutils.get_or_insert_function(builder.module, function_type, "llvm.vector.reduce.or.v16i32")
+        return builder.call(reduce, [bits])
+
+    return types.uint32(codes), emit_ir
 
 
 @intrinsic
@@ -304,16 +276,18 @@ def _get_element_pointer(context: Any, builder: Any, signature: Any, args: Any) 
 
 
 @intrinsic
-def _prefetch_line(_: Any, array: Any, index: Any) -> Any:
-    """Start to load an element's cache line into the level 2 cache."""
+def _prefetch_row(_: Any, table: Any, index: Any) -> Any:
+    """Start to load the row at `index` into the level 2 cache."""
 
     def emit_ir(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = builder.bitcast(_get_element_pointer(context, builder, signature, args), cgutils.voidptr_t)
         function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         prefetch = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
-        builder.call(prefetch, [pointer, _INT(0), _INT(2), _INT(1)])  # a read, of moderate locality, of data
+        for offset in range(0, ROW_SIZE * table.dtype.bitwidth // 8, _CACHE_LINE_BYTES):
+            line = builder.gep(pointer, [_LONG(offset)])
+            builder.call(prefetch, [line, _INT(0), _INT(2), _INT(1)])  # a read, of moderate locality, of data
 
-    return types.void(array, types.intp), emit_ir
+    return types.void(table, types.intp), emit_ir
 
 
 @intrinsic
@@ -360,11 +334,6 @@ def _add_rows(a: Any, b: Any) -> Any:
 
 
 @_inlined
-def _subtract_rows(a: Any, b: Any) -> Any:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2], a[3] - b[3], a[4] - b[4]
-
-
-@_inlined
 def _add_term_row(totals: Any, terms: Any, step: float) -> Any:
     a, b = _add_terms(totals[0], terms[0], step), _add_terms(totals[1], terms[1], step)
     c, d = _add_terms(totals[2], terms[2], step), _add_terms(totals[3], terms[3], step)
@@ -381,16 +350,8 @@ def _store_row(array: np.ndarray, index: int, row: Any) -> None:
 
 
 @_inlined
-def _accumulate_vector(totals: np.ndarray, index: int, packed: Any, term_index: int) -> None:
-    terms = _load_vector(packed.table, term_index)
-    _store_vector(totals, index, _add_terms(_load_vector(totals, index), terms, packed.step))
-
-
-@_inlined
-def _gather_fields(local: np.ndarray, column: int, codes: Any) -> Any:
-    """Return each lane's field for its code, at the site whose code 1 is in `column`."""
-    is_mutated = _is_less(_fill_vector(0), codes)
-    return is_mutated * _gather_vector(local, _load_vector(_LANE_STARTS, 0) + _fill_vector(column) + codes - is_mutated)
+def _accumulate_vector(totals: np.ndarray, index: int, terms: Any, step: float) -> None:
+    _store_vector(totals, index, _add_terms(_load_vector(totals, index), terms, step))
 
 
 @_inlined
@@ -464,37 +425,54 @@ def _draw_codes(
     if sampler == METROPOLIS:
         return _draw_metropolis(weights, states, old, first, second)
     max_logit, total = _select_maximum(a, b), _fill_vector(0)
-    for state in range(states):
-        weight = _compute_exp2(_load_vector(weights, state * LANES) - max_logit)
-        total = total + weight
-        _store_vector(weights, state * LANES, total if sampler == GIBBS else weight)
     if sampler == GIBBS:
+        for state in range(states):
+            total = total + _compute_exp2(_load_vector(weights, state * LANES) - max_logit)
+            _store_vector(weights, state * LANES, total)
         return _count_below(weights, states, first * total)
+    for state in range(states):
+        _store_vector(weights, state * LANES, _compute_exp2(_load_vector(weights, state * LANES) - max_logit))
     return _draw_metropolized_gibbs(weights, states, old, first, second)
 
 
 @_inlined_once
+def _list_used_rows(packed: Any, used_codes: np.ndarray, tile: int, block: int, offsets: np.ndarray) -> int:
+    """Write the `offsets` in the table of those rows of a block that some chain needs, and return their number."""
+    count = 0
+    for word in range(packed.block_words[block, 0], packed.block_words[block, 1]):
+        sites = packed.neighbours[tile, np.uintp(word)] & packed.block_masks[block, np.uintp(word)]
+        while sites:
+            site = np.uintp(64 * word + trailing_zeros(sites))
+            sites &= sites - 1
+            codes = np.int64(used_codes[site]) & ~1
+            while codes:
+                offsets[np.uintp(count)] = (packed.first_row[tile, site] + trailing_zeros(codes)) * packed.row_stride
+                codes &= codes - 1
+                count += 1
+    return count
+
+
+@_inlined_once
 def _sum_rows_by_lane(
-    packed: Any, call: Any, group: int, tile: int, block: int, prefetched: tuple[int, int], local: np.ndarray
+    packed: Any, call: Any, group: int, tile: int, block: int, prefetched: np.ndarray, local: np.ndarray
 ) -> None:
     """Add one block's rows, with each lane's sum in registers. After the last block, `local` has the tile's fields.
 
-    Each lane also prefetches the next `prefetched[1]` cache lines of the table, from the index `prefetched[0]` on.
+    The lanes also share the prefetching of the rows at the offsets `prefetched`.
     """
-    codes, mutated, (prefetch_index, line_count) = call.codes[group], call.mutated[group], prefetched
+    codes, mutated, first_row = call.codes[group], call.mutated[group], packed.first_row[tile]
     for lane in range(LANES):
-        for _ in range(line_count):
-            _prefetch_line(packed.table, prefetch_index)
-            prefetch_index += _CACHE_LINE_BYTES // packed.table.itemsize
+        for index in range(len(prefetched) * lane // LANES, len(prefetched) * (lane + 1) // LANES):
+            _prefetch_row(packed.table, prefetched[np.uintp(index)])
         partial_index = (group * LANES + lane) * ROW_SIZE
         row = _load_row(call.partial_sums, partial_index) if block else _load_row(packed.fields, tile * ROW_SIZE)
         terms = _select_by_width(packed.table, row, _load_row(packed.table, 0))  # integers are summed from 0
         for word in range(np.uintp(packed.block_words[block, 0]), np.uintp(packed.block_words[block, 1])):
             bits = mutated[word, lane] & packed.neighbours[tile, word] & packed.block_masks[block, word]
             while bits:
-                other = np.uintp(64 * np.intp(word) + trailing_zeros(bits))
+                other = 64 * np.intp(word) + trailing_zeros(bits)
                 bits &= bits - 1
-                offset = (packed.first_row[tile, other] + codes[other, lane]) * packed.row_stride
+                offset = (first_row[np.uintp(other)] + codes[np.uintp(other * LANES + lane)]) * packed.row_stride
                 terms = _add_rows(terms, _load_row(packed.table, offset))
         row = _select_by_width(packed.table, terms, _add_term_row(row, terms, packed.step))
         if block == len(packed.block_masks) - 1:
@@ -519,13 +497,81 @@ def _sum_rows_by_site(packed: Any, tile: int, codes: np.ndarray, local: np.ndarr
             while lanes:
                 lane = trailing_zeros(lanes) & (LANES - 1)
                 lanes &= lanes - 1
-                start, offset = lane * ROW_SIZE, (first_row + codes[np.uintp(other), lane]) * packed.row_stride
+                start, offset = lane * ROW_SIZE, (first_row + codes[np.uintp(other * LANES + lane)]) * packed.row_stride
                 if column < 0:
                     row = _add_term_row(_load_row(local, start), _load_row(packed.table, offset), packed.step)
                     _store_row(local, start, row)
                 else:
-                    _accumulate_vector(local, start + column, packed, offset + column)
-                    _accumulate_vector(local, start + column + LANES, packed, offset + column + LANES)
+                    for index in (column + 0, column + LANES):
+                        _accumulate_vector(
+                            local, start + index, _load_vector(packed.table, offset + index), packed.step
+                        )
+
+
+@_inlined_once
+def _apply_moves(
+    packed: Any,
+    call: Any,
+    group: int,
+    tile: int,
+    tile_offset: int,
+    moved: int,
+    new_codes: np.ndarray,
+    local: np.ndarray,
+) -> None:
+    """Give one site its `new_codes` in the lanes of `moved`, and update the totals and the tile's later sites."""
+    codes, mutated, totals = call.codes[group], call.mutated[group], call.totals[group]
+    site, width = tile * packed.tile_sites + tile_offset, (call.biases.shape[2] + 2) // 4 * 4
+    word, bit, column = np.uintp(site >> 6), site & 63, tile_offset * width
+    biases, first_row = call.biases[call.bias_of_group[group], np.uintp(site)], packed.first_row[tile, np.uintp(site)]
+    start, stop = (0, column) if call.reverse else (column + width, packed.row_stride)
+    start = start // LANES * LANES if start < stop and packed.neighbours[tile, word] >> bit & 1 else stop
+    while moved:
+        lane = trailing_zeros(moved) & (LANES - 1)
+        moved &= moved - 1
+        old, new = np.intp(codes[np.uintp(site * LANES + lane)]), np.intp(new_codes[lane])
+        codes[np.uintp(site * LANES + lane)] = new
+        mutated[word, lane] ^= np.int64((old == 0) | (new == 0)) << bit
+        removed = np.float64(local[lane, np.uintp(column + old - (old != 0))] * np.float32(old != 0))
+        totals[0, lane] += removed - local[lane, np.uintp(column + new - (new != 0))] * np.float32(new != 0)
+        totals[1, lane] += np.float64(biases[np.uintp(new)]) - biases[np.uintp(old)]
+        # Row 0 of the table is all zeros, and represents the reference state.
+        old_row = (old != 0) * (first_row + old) * packed.row_stride
+        new_row = (new != 0) * (first_row + new) * packed.row_stride
+        for index in range(0, ROW_SIZE, LANES):
+            if start <= index < stop:
+                terms = _load_vector(packed.table, new_row + index) - _load_vector(packed.table, old_row + index)
+                _accumulate_vector(local, lane * ROW_SIZE + index, terms, packed.step)
+
+
+@_inlined_once
+def _sweep_tile(
+    packed: Any, call: Any, group: int, first_group: int, step: int, tile: int, local: np.ndarray, weights: np.ndarray
+) -> None:
+    """Update one tile of one group, whose fields are in `local`.
+
+    Step 0 moves from the reference sequence to the initial states, which gives their energies for half a sweep's rows.
+    """
+    biases, used_codes = call.biases[call.bias_of_group[group]], call.used_codes[first_group]
+    length, states = biases.shape
+    start = tile * packed.tile_sites
+    size = min(packed.tile_sites, length - start)
+    for site_step in range(size):
+        tile_offset = size - 1 - site_step if call.reverse else site_step
+        site, column = start + tile_offset, tile_offset * ((states + 2) // 4 * 4)
+        old = _load_vector(call.codes[group], site * LANES)
+        if step == 0:
+            new = _load_vector(call.initial_codes[group], site * LANES)
+        else:
+            first, second = _draw_uniforms(call.seeds, group * LANES, step * length + site)
+            scale, strength = _fill_vector(call.scales[step - 1]), _fill_vector(call.strengths[step - 1])
+            site_biases = biases[np.uintp(site)]
+            new = _draw_codes(local, column, site_biases, scale, strength, call.sampler, old, first, second, weights)
+        used_codes[np.uintp(site)] = used_codes[np.uintp(site)] * (group != first_group) | _collect_bits(new)
+        moved = _compare_lanes(old, new)
+        if moved:
+            _store_vector(weights, 0, new)
+            _apply_moves(packed, call, group, tile, tile_offset, moved, weights[0], local)
 
 
 @_inlined_once
@@ -534,8 +580,8 @@ def _load_group(call: Any, group: int) -> None:
         chain = call.chain_of_lane[group, lane]
         for site in range(len(call.reference)):
             code = _swap_code(call.initial_states[chain, site], call.reference[site])
-            call.codes[group, site, lane] = code
-            call.mutated[group, site >> 6, lane] |= np.int64(code != 0) << (site & 63)
+            call.initial_codes[group, site * LANES + lane] = code
+            call.totals[group, 1, lane] += call.biases[call.bias_of_group[group], site, 0]
 
 
 @_inlined_once
@@ -543,61 +589,12 @@ def _store_group(call: Any, group: int) -> None:
     for lane in range(LANES):
         chain = call.chain_of_lane[group, lane]
         for site in range(len(call.reference)):
-            call.final_states[chain, site] = _swap_code(call.codes[group, site, lane], call.reference[site])
+            call.final_states[chain, site] = _swap_code(call.codes[group, site * LANES + lane], call.reference[site])
 
 
 @_inlined
 def _swap_code(state: int, reference: int) -> int:
     return state ^ reference * ((state == reference) | (state == 0))
-
-
-@_inlined_once
-def _sweep_tile(
-    packed: Any, call: Any, group: int, step: int, tile: int, local: np.ndarray, weights: np.ndarray
-) -> None:
-    """Update one tile of one group, whose fields are in `local`. Step 0 only reads the first energies."""
-    codes, mutated, totals = call.codes[group], call.mutated[group], call.totals[group]
-    biases = call.biases[call.bias_of_group[group]]
-    length, states = biases.shape
-    start, site_width = tile * packed.tile_sites, (states + 2) // 4 * 4
-    size = min(packed.tile_sites, length - start)
-    for site_step in range(size):
-        tile_offset = size - 1 - site_step if call.reverse else site_step
-        site, column = np.uintp(start + tile_offset), tile_offset * site_width
-        if step == 0:
-            for lane in range(LANES):
-                code = codes[site, lane]
-                offset = np.uintp(column + max(code - 1, 0))
-                totals[0, lane] -= 0.5 * (code != 0) * (local[lane, offset] + packed.fields[tile, offset])
-                totals[1, lane] += biases[site, code]
-            continue
-
-        first, second = _draw_uniforms(call.seeds, group * LANES, step * length + start + tile_offset)
-        scale, strength = _fill_vector(call.scales[step - 1]), _fill_vector(call.strengths[step - 1])
-        old = _load_vector(codes, (start + tile_offset) * LANES)
-        new = _draw_codes(local, column, biases[site], scale, strength, call.sampler, old, first, second, weights)
-        moved = _compare_lanes(old, new)
-        if not moved:
-            continue
-
-        _add_difference(totals, 0, _gather_fields(local, column, old), _gather_fields(local, column, new))
-        _add_difference(totals, LANES, _gather_vector(biases[site], new), _gather_vector(biases[site], old))
-        word, bit, zero = (start + tile_offset) >> 6, (start + tile_offset) & 63, _fill_vector(0)
-        _flip_bits(mutated, word * LANES, _is_equal(old, zero), _is_equal(new, zero), 1 << bit)
-        if site_step < size - 1 and packed.neighbours[tile, np.uintp(word)] >> bit & 1:
-            _store_vector(weights, 0, old)
-            _store_vector(weights, LANES, new)
-            first_row = packed.first_row[tile, site]
-            while moved:
-                lane = trailing_zeros(moved) & (LANES - 1)
-                moved &= moved - 1
-                before, after = np.intp(weights[0, lane]), np.intp(weights[1, lane])
-                # Row 0 of the table is all zeros, and represents the reference state.
-                added = _load_row(packed.table, (after != 0) * (first_row + after) * packed.row_stride)
-                removed = _load_row(packed.table, (before != 0) * (first_row + before) * packed.row_stride)
-                row = _add_term_row(_load_row(local, lane * ROW_SIZE), _subtract_rows(added, removed), packed.step)
-                _store_row(local, lane * ROW_SIZE, row)
-        _store_vector(codes, (start + tile_offset) * LANES, new)
 
 
 @_inlined
@@ -618,6 +615,7 @@ def run_stages(
     cursor: np.ndarray,
     local: np.ndarray,
     weights: np.ndarray,
+    row_offsets: np.ndarray,
 ) -> bool:
     """Work on a range of the groups of a `SweepCall`, alone or with other threads that share `counters`.
 
@@ -632,7 +630,7 @@ def run_stages(
     block_count, ring_size, line = len(packed.block_masks), len(counters) - 1, counters.shape[1]
     sweep_stage_count = len(packed.fields) * block_count
     stage_count = (len(call.scales) + 1) * sweep_stage_count
-    stage, next_group, line_size = cursor[0], cursor[1], _CACHE_LINE_BYTES // packed.table.itemsize
+    stage, next_group = cursor[0], cursor[1]
     while True:
         if stage < 0:
             stage, next_group = _increment_atomically(counters, 0), 0
@@ -640,10 +638,9 @@ def run_stages(
             return True
         step, tile, block = _locate_stage(packed, stage, call.reverse)
         _, next_tile, next_block = _locate_stage(packed, stage + ring_size - 1, call.reverse)  # usually this thread's
-        next_start, line_count = packed.block_starts[next_tile * block_count + next_block], 0
-        if block_count > 1 and group_count >= _MIN_PREFETCHING_GROUPS:
-            next_size = packed.block_starts[next_tile * block_count + next_block + 1] - next_start
-            line_count = -(-next_size // (group_count * LANES * line_size))
+        row_count = 0
+        if len(row_offsets):
+            row_count = _list_used_rows(packed, call.used_codes[first_group], next_tile, next_block, row_offsets)
         own_counter, previous_counter = (1 + stage % ring_size) * line, (1 + (stage - 1) % ring_size) * line
         ready_count = 0 if stage else group_count
         for index in range(next_group, group_count):
@@ -658,12 +655,12 @@ def run_stages(
             if stage == 0:
                 _load_group(call, group)
             if packed.neighbour_counts[tile] > MAX_SPARSE_NEIGHBOURS:
-                prefetched = next_start + index * line_count * LANES * line_size, line_count
+                prefetched = row_offsets[row_count * index // group_count : row_count * (index + 1) // group_count]
                 _sum_rows_by_lane(packed, call, group, tile, block, prefetched, local)
             elif block == block_count - 1:
                 _sum_rows_by_site(packed, tile, call.codes[group], local)
             if block == block_count - 1:
-                _sweep_tile(packed, call, group, step, tile, local, weights)
+                _sweep_tile(packed, call, group, first_group, step, tile, local, weights)
             if stage == (step + 1) * sweep_stage_count - 1:
                 for lane in range(LANES):
                     chain = call.chain_of_lane[group, lane]

@@ -17,6 +17,7 @@ from entropy_core.sampling.protocols import SweepTrace
 from entropy_core.threads import get_thread_count, map_in_threads
 
 _LOG2_E = math.log2(math.e)
+_MIN_PREFETCHED_BYTES = 2**20
 _SLEEP_SECONDS = 5e-5
 _MIN_THREADED_NANOSECONDS = 3e5  # a shorter call ends before the threads have woken
 
@@ -71,7 +72,9 @@ class CpuBackend:
             strengths=(_LOG2_E * np.asarray(strengths)).astype(np.float32),
             sampler=self._sampler_code,
             reverse=bool(reverse),
-            codes=allocate_aligned((group_count, states.shape[1], LANES), np.uint8),
+            initial_codes=allocate_aligned((group_count, states.shape[1] * LANES), np.uint8),
+            codes=allocate_aligned((group_count, states.shape[1] * LANES), np.uint8),
+            used_codes=np.zeros((group_count, states.shape[1]), np.uint32),
             mutated=allocate_aligned((group_count, self._packed.neighbours.shape[1], LANES), np.int64),
             totals=allocate_aligned((group_count, 2, LANES), np.float64),
             partial_sums=allocate_aligned((group_count * is_blocked, LANES, ROW_SIZE), np.float32),
@@ -99,7 +102,8 @@ class CpuBackend:
         local = allocate_aligned((LANES, ROW_SIZE), np.float32)
         weights = allocate_aligned((2 * call.biases.shape[2] + 4, LANES), np.float32)
         cursor = np.array([-1, 0])
-        while not run_stages(self._packed, call, *task, cursor, local, weights):
+        row_offsets = np.empty(call.biases[0].size * (self._packed.table.nbytes > _MIN_PREFETCHED_BYTES), np.intp)
+        while not run_stages(self._packed, call, *task, cursor, local, weights, row_offsets):
             time.sleep(_SLEEP_SECONDS)
 
 
