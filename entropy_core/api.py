@@ -14,7 +14,7 @@ from entropy_core.methods.registry import require_method, run_method
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.options import DEFAULT_SAMPLER, require_sampling
 from entropy_core.potts.profiles import estimate_independent_entropy
-from entropy_core.potts.rounding import remove_rounding_bias
+from entropy_core.potts.reweighting import remove_rounding_bias
 from entropy_core.progress import Phase
 from entropy_core.sampling.progress import Running, Snapshot
 from entropy_core.sampling.results import EntropyResult

@@ -20,11 +20,15 @@ from entropy_core import (
     log_probabilities,
 )
 from entropy_core.families.rows import WeightedRows
+from entropy_core.families.training import verification
 from entropy_core.families.training.data import prepare_data
+from entropy_core.families.training.epochs import Trainer
+from entropy_core.families.training.optimizer import ADAPTIVE_STEP
 from entropy_core.families.training.rebalancing import rebalance_subfamilies, remove_gross_imbalance
 from entropy_core.families.training.results import EpochRecord
 from entropy_core.families.training.stopping import HeldOutRule
 from entropy_core.families.training.verification import verify_model
+from entropy_core.potts.equilibrium import anneal_weighted_chains
 from entropy_core.potts.examples import subfamilies
 from entropy_core.potts.statistics import compare_moments, compute_frequencies, compute_moments
 from entropy_core.sampling.results import Draws
@@ -76,6 +80,43 @@ def test_wrong_subfamily_weights_fail_verification_and_are_corrected():
     corrected, _ = rebalance_subfamilies(solved.model, before.annealing.draws, data)
     after = get_return_value(verify_model(corrected, data, 0.9, 600, 1, "cpu"))
     assert ((after.chains == solved.target).mean(axis=1) > 0.6).mean() == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_corrected_model_is_verified_by_reweighting_unless_too_few_chains_remain(monkeypatch):
+    """The corrected model's entropy and subfamilies must agree with those from new chains."""
+    states, rng = draw_sequences(subfamilies(40, narrow_weight=0.5).model, 1500).states, np.random.default_rng(0)
+    model, annealed_models = subfamilies(40, narrow_weight=0.7).model, []
+    data = prepare_data(WeightedRows.from_independent(states), model.alphabet, False, rng)
+    before = get_return_value(verify_model(model, data, 0.9, 600, 0, "cpu"))
+    corrected, _ = rebalance_subfamilies(model, before.annealing.draws, data)
+    expected = get_return_value(verify_model(corrected, data, 0.9, 600, 1, "cpu")).annealing
+
+    def record_annealing(driver, system, *arguments):
+        annealed_models.append(system.model)
+        return anneal_weighted_chains(driver, system, *arguments)
+
+    monkeypatch.setattr(verification, "anneal_weighted_chains", record_annealing)
+    after = get_return_value(verify_model(corrected, data, 0.9, 600, 2, "cpu", before))
+    assert not before.has_passed and after.has_passed and not annealed_models
+    actual = after.annealing
+    assert abs(actual.entropy - expected.entropy) < 4 * np.hypot(actual.entropy_error, expected.entropy_error)
+    assert abs(actual.log_z - expected.log_z) < 4 * np.hypot(actual.log_z_error, expected.log_z_error)
+    assert actual.subfamily_shares == pytest.approx(expected.subfamily_shares, abs=0.08)
+    unrelated = model.with_parameters(fields=rng.normal(size=model.fields.shape))
+    assert not get_return_value(verify_model(unrelated, data, 0.9, 600, 2, "cpu", before)).has_passed
+    assert annealed_models == [unrelated]
+
+
+def test_training_counts_a_basin_that_no_chain_enters_by_itself():
+    """The narrow subfamily has half of the rows, so it must have about half of the monitor chains."""
+    solved, rng = subfamilies(120, narrow_weight=0.5), np.random.default_rng(0)
+    rows = WeightedRows.from_independent(draw_sequences(solved.model, 600).states)
+    trainer = Trainer(prepare_data(rows, solved.model.alphabet, False, rng), ADAPTIVE_STEP, "model", "cpu", rng)
+    state = trainer.create_initial_state()
+    state = state._replace(model=solved.model, history=(state.history[0]._replace(step_count=1, learning_rate=0.0),))
+    for _ in range(2):
+        *_, (state, _) = trainer.iterate_epoch(state, 20, rng)
+    assert ((state.monitor_chains == solved.target).mean(axis=1) > 0.6).mean() == pytest.approx(0.5, abs=0.1)
 
 
 def test_surveys_correct_a_basin_that_is_far_too_deep_and_leave_a_right_model_alone():
@@ -167,7 +208,7 @@ def test_a_model_with_wrong_or_missing_correlations_fails_whatever_the_noise():
     ):
         data = prepare_data(WeightedRows.from_independent(states), alignment.alphabet, False, rng)
         verifications = (get_return_value(verify_model(model, data, None, 600, 0, "cpu")) for model in (right, wrong))
-        assert [verification.correlation_check.passed for verification in verifications] == [True, False]
+        assert [item.correlation_check.passed for item in verifications] == [True, False]
 
 
 def test_the_error_covers_refitting_and_other_results_say_that_they_are_of_one_fit(small_alignment):

@@ -11,7 +11,7 @@ import entropy_core as ec
 from entropy_core.potts.backends.cpu import table
 from entropy_core.potts.chains import PottsChains
 from entropy_core.potts.examples import chain
-from entropy_core.potts.rounding import remove_rounding_bias
+from entropy_core.potts.reweighting import remove_rounding_bias
 from entropy_core.sampling.results import Draws
 
 
@@ -35,6 +35,15 @@ def test_rounded_sweeps_follow_float32_even_if_all_terms_have_one_sign(shape, me
     assert (trace.states == exact.run_sweeps(*arguments).states).mean() > 0.98
     np.testing.assert_allclose(trace.energy[[0, -1]], [model.energies(states), model.energies(trace.states)], atol=0.05)
     np.testing.assert_allclose(trace.energy[-1], rounded.compute_energies(trace.states), atol=1e-3)
+
+
+@pytest.mark.parametrize("deviations", [(0.02, 0.02), (0.02, 0.2), (0.2, 0.02), (0.02, 50), (50, 0.02)])
+def test_an_updated_table_equals_a_new_one_whatever_its_previous_step(deviations):
+    old, new = (create_dense_model(40, 21, 0, deviation, seed) for seed, deviation in enumerate(deviations))
+    arguments = 1.0, np.zeros(40, np.uint8), True
+    updated = table.pack_parameters(new, *arguments, table.pack_parameters(old, *arguments))
+    np.testing.assert_equal(updated, table.pack_parameters(new, *arguments))
+    assert updated.table.dtype == (np.float32 if deviations[1] == 50 else np.int16)
 
 
 def test_a_wide_range_or_a_low_temperature_keeps_float32():

@@ -44,7 +44,7 @@ class Trainer:
         self._buffer = np.empty_like(data.moments.correlations)
         profile = PottsModel(np.log(frequencies), np.zeros(frequencies.shape * 2, np.float32), data.alphabet, name)
         consensus = frequencies.argmax(axis=1).astype(np.uint8)
-        self._backend = create_backend(profile, 1.0, consensus, TRAINING_SAMPLER, device)
+        self._backend = create_backend(profile, 1.0, consensus, TRAINING_SAMPLER, device, allows_rounding=True)
         self._profile, self._rng = profile, rng
 
     def create_initial_state(self) -> TrainingState:
@@ -72,8 +72,9 @@ class Trainer:
         for step in range(step_count):
             step_index = state.history[-1].step_count + step
             views = optimizer.fields.view(), couplings.reshape(model.couplings.shape)
-            self._backend.update_parameters(PottsModel(*views, model.alphabet))
-            chains = self._run_sweeps(self._restart_chains(chains, step_index, rng), _SWEEPS_PER_STEP, rng)
+            if step_index:  # the initial chains are exact draws
+                self._backend.update_parameters(PottsModel(*views, model.alphabet))
+                chains = self._run_sweeps(self._restart_chains(chains, step_index, rng), _SWEEPS_PER_STEP, rng)
             moments = compute_moments(chains, model.states, out=self._buffer)
             optimizer.apply_step(chains, moments, step_index)
             if step >= step_count - averaged_count:
@@ -86,7 +87,9 @@ class Trainer:
         averaged = replace(model, fields=field_sum / averaged_count, couplings=couplings.reshape(model.couplings.shape))
 
         self._backend.update_parameters(averaged)
-        monitor_chains = state.monitor_chains
+        # Older monitor chains would miss the basins that have formed since. The training chains populate each basin in
+        # proportion to its rows, as the model will once it is balanced.
+        monitor_chains = np.concatenate([state.monitor_chains[len(chains) :], chains])
         for _ in range(1 + step_count // _STEPS_PER_MONITOR_CALL):
             monitor_chains = self._run_sweeps(monitor_chains, _MONITOR_SWEEPS_PER_CALL, rng)
             yield None

@@ -21,7 +21,6 @@ from entropy_core.families.training.stopping import (
     HeldOutRule,
     PearsonRule,
     compute_entropy_offset,
-    get_epoch_step_count,
 )
 from entropy_core.families.training.verification import Verification, verify_model
 from entropy_core.potts.model import PottsModel
@@ -138,12 +137,12 @@ class _Fit:
         self._is_checkpointed = False
         has_finished = rule.should_stop(state.history)
         is_smooth = isinstance(rule, HeldOutRule) and rule.accepts_smooth_model(state.history)
-        best = latest = yield from self._verify_model(state.best_model, 0, True)
+        best = latest = yield from self._verify_model(state.best_model, 0, None)
         best_step_count = step_count = state.best_step_count
         latest_start_time = (1 - _MIN_VERIFICATION_TIME_FRACTION) * self._settings.time_limit
         for attempt in range(1, _MAX_VERIFICATION_COUNT):
             is_out_of_time = not has_finished or self._progress.elapsed > latest_start_time
-            if all(check.passed for check in latest.checks) or is_out_of_time or not latest.annealing.draws:
+            if latest.has_passed or is_out_of_time or not latest.annealing.draws:
                 break
             if target and self._data.compute_chain_noise_ratio(target) > _MAX_REACHABLE_NOISE_RATIO:
                 break
@@ -158,7 +157,7 @@ class _Fit:
                 if state.best_step_count <= step_count:
                     break
                 model, step_count = state.best_model, state.best_step_count
-            latest = yield from self._verify_model(model, attempt, model is state.best_model)
+            latest = yield from self._verify_model(model, attempt, None if model is state.best_model else latest)
             if _rank_verification(latest) > _rank_verification(best):
                 best, best_step_count = latest, step_count
         yield self._progress.update_snapshot(correlations=self._get_displayed_correlations(best.moments.correlations))
@@ -169,7 +168,7 @@ class _Fit:
         progress = self._progress
         while not rule.should_stop(state.history):
             done_count = state.history[-1].step_count
-            step_count = get_epoch_step_count(state.history, rule.long_step_count)
+            step_count = rule.choose_epoch_length(state.history)
             rng, start_time = np.random.default_rng([self._settings.seed, 1, done_count]), progress.elapsed
             for index, trained in enumerate(self._trainer.iterate_epoch(state, step_count, rng), 1):  # noqa: B007
                 if progress.elapsed > _TRAINING_TIME_FRACTION * self._settings.time_limit:
@@ -192,14 +191,15 @@ class _Fit:
             )
         return state
 
-    def _verify_model(self, model: PottsModel, attempt: int, is_newly_trained: bool) -> Fitting[Verification]:
+    def _verify_model(self, model: PottsModel, attempt: int, previous: Verification | None) -> Fitting[Verification]:
+        """`previous` is None for a newly trained model."""
         seed, survey_seed = np.random.default_rng([self._settings.seed, 2, attempt]).integers(2**63, size=2).tolist()
-        if is_newly_trained:
+        if not previous:
             seconds = self._get_seconds_left() / 2
             balancing = remove_gross_imbalance(model, self._data, seconds, survey_seed, self._device)
             model = yield from self._progress.forward_progress(balancing, Phase.BALANCING)
         seconds = self._get_seconds_left()
-        verification = verify_model(model, self._data, self._settings.target, seconds, seed, self._device)
+        verification = verify_model(model, self._data, self._settings.target, seconds, seed, self._device, previous)
         return (yield from self._progress.forward_progress(verification, Phase.VERIFYING))
 
     def _get_seconds_left(self) -> float:

@@ -11,20 +11,13 @@ from entropy_core.families.training.results import EpochRecord
 
 _MIN_REMAINING_FALL_COUNT = 1.4
 LONG_RELATIVE_EXCESS = 0.05
-"""Of the entropy over the cross-entropy, after a long training. The monitor chains miss basins, and overstate it."""
+"""Of the entropy over the cross-entropy, after a long training."""
 _MAX_RELATIVE_OFFSET = 0.02
 _MAX_RELATIVE_LOSS = 0.005
 _MIN_EPOCH_STEPS, _LONG_EPOCH_STEPS = 12, 32
 _MIN_LEARNING_RATE = 1 / 32
 _MIN_PEARSON_GAIN = 0.001
 _MAX_PEARSON_LOSS = 0.02
-
-
-def get_epoch_step_count(history: Sequence[EpochRecord], long_step_count: float = math.inf) -> int:
-    """Epochs grow with the steps so far, except in a long training, which must not overshoot its end."""
-    step_count = history[-1].step_count
-    limit = _LONG_EPOCH_STEPS if step_count >= long_step_count else step_count
-    return max(min(step_count // 3, limit), _MIN_EPOCH_STEPS)
 
 
 def compute_entropy_offset(bound: FamilyBound) -> float:
@@ -53,6 +46,11 @@ class HeldOutRule(NamedTuple):
     """The autoregressive model's. A model that is as good need not wait for the minimum."""
     long_step_count: float = math.inf
     """After so many steps it need not reach the goal either, since its basins would soon be too many to verify."""
+
+    def choose_epoch_length(self, history: Sequence[EpochRecord]) -> int:
+        """A long training has short epochs, so that it does not overshoot its end."""
+        is_long = history[-1].step_count >= self.long_step_count
+        return min(_grow_epoch_length(history), _LONG_EPOCH_STEPS) if is_long else _grow_epoch_length(history)
 
     def compute_latest_weight(self, history: Sequence[EpochRecord]) -> float:
         """Return the weight of the latest epoch's parameters in the kept model. The model kept so far has the rest."""
@@ -98,7 +96,9 @@ class PearsonRule(NamedTuple):
 
     min_pearson: float
     min_improvement: float
-    long_step_count: float = math.inf
+
+    def choose_epoch_length(self, history: Sequence[EpochRecord]) -> int:
+        return _grow_epoch_length(history)
 
     def compute_latest_weight(self, history: Sequence[EpochRecord]) -> float:
         return float(history[-1].pearson >= max(record.pearson for record in history))
@@ -113,6 +113,10 @@ class PearsonRule(NamedTuple):
     def should_stop(self, history: Sequence[EpochRecord]) -> bool:
         has_reached = any(record.pearson >= self.min_pearson for record in history)
         return has_reached or history[-1].learning_rate < _MIN_LEARNING_RATE
+
+
+def _grow_epoch_length(history: Sequence[EpochRecord]) -> int:
+    return max(history[-1].step_count // 3, _MIN_EPOCH_STEPS)
 
 
 def _get_entropies(record: EpochRecord) -> np.ndarray:

@@ -78,12 +78,14 @@ def measure_energies(
     segment, bin_sizes = yield from driver.sample_at_fixed_theta(
         system.run_sweeps, chains.states, 0.0, added_count, 2, observe_energy
     )
-    first_half, second_half = segment.sums[0] / bin_sizes[:, None]
-    asymptotic_variances = (first_half - second_half) ** 2 / 4 * added_count
+    energies = (chains.energies * done_count + segment.sums[0].sum(axis=0)) / total
+    # The variance is estimated from the two longest windows, which show the most of the slow modes.
+    early_count = done_count or bin_sizes[0]
+    early_energies = chains.energies if done_count else segment.sums[0, 0] / early_count
     return chains._replace(
         sweep_count=total,
         states=segment.states,
-        energies=(chains.energies * done_count + segment.sums[0].sum(axis=0)) / total,
-        initial_energies=chains.initial_energies if done_count else first_half,
-        asymptotic_variances=(chains.asymptotic_variances * done_count + asymptotic_variances * added_count) / total,
+        energies=energies,
+        initial_energies=chains.initial_energies if done_count else early_energies,
+        asymptotic_variances=(energies - early_energies) ** 2 / (1 / early_count - 1 / total),
     )

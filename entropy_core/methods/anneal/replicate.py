@@ -21,6 +21,8 @@ from entropy_core.sampling.results import Draws, EntropyResult
 from entropy_core.sampling.settings import MAX_CHAINS
 
 _MIN_MEASURED_SWEEPS = 32
+_SLOW_MODE_FACTOR = 3
+"""More sweeps remove more variance than the thermal error shows, since they also average modes that are still slow."""
 _MIN_REPORTED_WEIGHT = 0.001
 
 
@@ -129,6 +131,21 @@ def run_replicate(
     """Explore, plan and run the first round of chains. Each of `extra_states` starts an exploration chain."""
     exploration = yield from run_exploration(driver, system, extra_states, config.exploration)
     checked_plan = yield from choose_plan(driver, system, exploration, config)
+    return (yield from _run_first_round(driver, system, exploration, checked_plan, config))
+
+
+def repeat_replicate(
+    driver: Driver, system: AnnealableSystem, replicate: Replicate, config: AnnealConfig
+) -> Running[Replicate]:
+    """Run new chains with the exploration and the plan of `replicate`, whose weights improve their allocation."""
+    plan = replicate.checked_plan.plan
+    plan = plan._replace(chain_fractions=(plan.chain_fractions + replicate.chains.sample.stratum_weights) / 2)
+    return _run_first_round(driver, system, replicate.exploration, replicate.checked_plan._replace(plan=plan), config)
+
+
+def _run_first_round(
+    driver: Driver, system: AnnealableSystem, exploration: Exploration, checked_plan: CheckedPlan, config: AnnealConfig
+) -> Running[Replicate]:
     plan = checked_plan.plan
     sweep_count = max(plan.schedule.total // 4, _MIN_MEASURED_SWEEPS)
     chain_budget = driver.budget.estimate_sweep_budget(plan.schedule.total + sweep_count)
@@ -151,7 +168,8 @@ def extend_replicate(
     size_ratio = compute_size_ratio(replicate, config)
     growth = min(compute_growth(max(error_ratio, size_ratio, 1)), 1)
     chain_cost = plan.schedule.total + chains.sweep_count
-    are_sweeps_cheaper = (chains.thermal_error / replicate.entropy_error) ** 2 * chain_cost > chains.sweep_count
+    reducible_fraction = min(_SLOW_MODE_FACTOR * (chains.thermal_error / replicate.entropy_error) ** 2, 1)
+    are_sweeps_cheaper = reducible_fraction * chain_cost > chains.sweep_count
     if size_ratio <= 1 and (are_sweeps_cheaper or chains.chain_count >= MAX_CHAINS):
         count = min(math.ceil(chains.sweep_count * growth), driver.budget.estimate_sweep_budget(len(chains.states)))
         if count < max(chains.sweep_count // 16, 2):

@@ -8,7 +8,13 @@ import numpy as np
 
 from entropy_core.checks import Check, CheckKind, select_failed
 from entropy_core.methods.anneal.config import AnnealConfig
-from entropy_core.methods.anneal.replicate import Replicate, compute_size_ratio, extend_replicate, run_replicate
+from entropy_core.methods.anneal.replicate import (
+    Replicate,
+    compute_size_ratio,
+    extend_replicate,
+    repeat_replicate,
+    run_replicate,
+)
 from entropy_core.methods.block_moves import learn_block_moves
 from entropy_core.methods.checks import check_lower_bounds, check_replicates
 from entropy_core.methods.screening import screen_known_states
@@ -59,6 +65,12 @@ def collect_basin_states(replicate: Replicate) -> np.ndarray:
     return np.concatenate([replicate.checked_plan.probes.states[:, 0], replicate.chains.states[influential]])
 
 
+def describe_subfamilies(weights: tuple[float, ...]) -> tuple[str, ...]:
+    """Return the notes of a result with these `subfamily_shares`."""
+    listed = ", ".join(f"{weight:.1%}" for weight in weights[:12]) + (", ..." if len(weights) > 12 else "")
+    return (f"Found {len(weights)} subfamilies, with weights of about {listed}.",) if len(weights) > 1 else ()
+
+
 def _run_attempt(
     driver: Driver,
     system: AnnealableSystem,
@@ -73,7 +85,10 @@ def _run_attempt(
     """
     with driver.budget.allocate_time(0.5):
         replicates = [(yield from run_replicate(driver, system, extra_states, config))]
-    replicates.append((yield from run_replicate(driver, system, extra_states, config)))
+    if config.shares_plan:
+        replicates.append((yield from repeat_replicate(driver, system, replicates[0], config)))
+    else:
+        replicates.append((yield from run_replicate(driver, system, extra_states, config)))
     while True:
         first, second = (replicate.create_result(driver, system, config) for replicate in replicates)
         result = _average_results(first, second, _check_common_basins(replicates[0], replicates[1], config))
@@ -118,7 +133,6 @@ def _average_results(first: EntropyResult, second: EntropyResult, basin_check: C
     """Average with equal weights: a replicate that missed a rare, heavy chain has the smaller error."""
     assert first.draws and second.draws
     weights = max(first.subfamily_shares, second.subfamily_shares, key=len)
-    listed = ", ".join(f"{weight:.1%}" for weight in weights[:12]) + (", ..." if len(weights) > 12 else "")
     checks = (one if not one.passed else other for one, other in zip(first.checks, second.checks, strict=True))
     return replace(
         first,
@@ -132,7 +146,7 @@ def _average_results(first: EntropyResult, second: EntropyResult, basin_check: C
         log_z=(first.log_z + second.log_z) / 2,
         log_z_error=math.hypot(first.log_z_error, second.log_z_error) / 2,
         error_parts={name: math.hypot(part, second.error_parts[name]) / 2 for name, part in first.error_parts.items()},
-        notes=(f"Found {len(weights)} subfamilies, with weights of about {listed}.",) if len(weights) > 1 else (),
+        notes=describe_subfamilies(weights),
         draws=Draws(
             np.concatenate([first.draws.states, second.draws.states], axis=1),
             np.append(first.draws.weights, second.draws.weights) / 2,

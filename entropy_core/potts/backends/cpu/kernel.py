@@ -2,7 +2,8 @@
 
 For each tile of `packing`'s table, the local fields are summed afresh. Sixteen chains then draw their states in
 parallel, one in each lane. LLVM splits the vectors to fit whichever CPU it runs on. A large tile is summed in *blocks*
-of sites, each for all the groups in turn, so that one block stays in the core's cache while the next is prefetched.
+of sites, each for all the groups in turn, so that one block stays in the core's cache. Meanwhile those rows of the next
+block that some chain needs are prefetched.
 """
 
 import operator
@@ -197,8 +198,8 @@ def _collect_bits(_: Any, codes: Any) -> Any:
 
 @intrinsic
 def _compute_exp2(_: Any, exponent: Any) -> Any:
-    """Valid for exponents up to 0, to 3e-7. It is clipped at 2⁻⁸⁶, to avoid slow subnormal numbers."""
-    series = np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial)
+    """Valid for exponents up to 0, to 4e-6. It is clipped at 2⁻⁸⁶, to avoid slow subnormal numbers."""
+    series = np.polynomial.Chebyshev.interpolate(np.exp2, 4, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial)
 
     def emit_ir(context: Any, builder: Any, _: Any, args: Any) -> Any:
         floor, rounder = _build_constant(_FLOAT, -86), _build_constant(_FLOAT, 1.5 * 2**23 + 127)
@@ -210,7 +211,7 @@ def _compute_exp2(_: Any, exponent: Any) -> Any:
             product = builder.fmul(value, fraction, flags=["contract"])
             value = builder.fadd(product, _build_constant(_FLOAT, float(coefficient)), flags=["contract"])
         power = builder.shl(builder.bitcast(shifted, ir.VectorType(_INT, LANES)), _build_constant(_INT, 23))
-        return builder.fmul(value, builder.bitcast(power, value.type))
+        return builder.fmul(value, builder.bitcast(power, value.type), flags=["contract"])
 
     return _Lanes(exponent), emit_ir
 
@@ -502,7 +503,7 @@ def _sum_rows_by_site(packed: Any, tile: int, codes: np.ndarray, local: np.ndarr
                     row = _add_term_row(_load_row(local, start), _load_row(packed.table, offset), packed.step)
                     _store_row(local, start, row)
                 else:
-                    for index in (column + 0, column + LANES):
+                    for index in range(column, column + 2 * LANES, LANES):
                         _accumulate_vector(
                             local, start + index, _load_vector(packed.table, offset + index), packed.step
                         )
@@ -625,7 +626,8 @@ def run_stages(
     rows are a ring, one longer than the thread count, that holds each running stage's progress in units of groups.
 
     Returns False, with the stage and group to resume from in `cursor` (initially −1), if the wait for another thread is
-    long enough that the caller should sleep.
+    long enough that the caller should sleep. `local`, `weights` and `row_offsets` are scratch space. If the last is
+    empty, nothing is prefetched.
     """
     block_count, ring_size, line = len(packed.block_masks), len(counters) - 1, counters.shape[1]
     sweep_stage_count = len(packed.fields) * block_count

@@ -9,7 +9,7 @@ import numpy as np
 from entropy_core.arrays import allocate_aligned
 from entropy_core.potts.backends.cpu.kernel import LANES, ROW_SIZE, SweepCall, run_stages
 from entropy_core.potts.backends.cpu.scheduling import PipelineTuner, Task, get_pipeline_size, plan_tasks
-from entropy_core.potts.backends.cpu.table import PackedParameters, pack_parameters, round_table
+from entropy_core.potts.backends.cpu.table import PackedParameters, pack_parameters
 from entropy_core.potts.backends.packing import CodedBiases
 from entropy_core.potts.model import PottsModel
 from entropy_core.potts.options import SAMPLERS
@@ -33,12 +33,12 @@ class CpuBackend:
     ) -> None:
         self.reference, self._temperature, self._sampler_code = reference, temperature, SAMPLERS.index(sampler)
         self._coded_biases, self._tuner = CodedBiases(reference, np.asarray), PipelineTuner()
-        packed = pack_parameters(model, temperature, reference)
-        self._set_parameters(model, round_table(packed, model.states) if allows_rounding else packed)
+        self._allows_rounding = allows_rounding
+        self._set_parameters(model, pack_parameters(model, temperature, reference, allows_rounding))
 
     def update_parameters(self, model: PottsModel) -> None:
-        previous = None if self.is_rounded else self._packed
-        self._set_parameters(model, pack_parameters(model, self._temperature, self.reference, previous))
+        packed = pack_parameters(model, self._temperature, self.reference, self._allows_rounding, self._packed)
+        self._set_parameters(model, packed)
 
     def _set_parameters(self, model: PottsModel, packed: PackedParameters) -> None:
         self._packed, self.reference_energy = packed, packed.reference_energy

@@ -1,6 +1,8 @@
 """The table of `packing`, as the CPU kernel indexes it."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,14 +16,19 @@ from entropy_core.potts.model import PottsModel
 from entropy_core.threads import map_in_threads
 
 _BLOCK_SIZE = 52_000  # floats: two blocks fit in a level 2 cache of 512 KiB
+_SITES_PER_TASK = 16
 _MIN_ROUNDED_BYTES = 2**19
 _MAX_STEP_TIMES_LENGTH = 0.15
 """Rounding then moves an energy by a standard deviation of at most about 0.03 nats."""
+_STEPS_PER_OCTAVE = 4
+"""The step takes few values, so that a model in training seldom changes it."""
 
 
 class PackedParameters(NamedTuple):
     table: np.ndarray
     """Flat. Row `first_row[tile, j] + code` is what that code at site j adds to the fields of the tile's sites."""
+    step: np.float32
+    """The unit of `table`, if that is int16."""
     fields: np.ndarray
     """(tile, ROW_SIZE): the local fields in the reference sequence."""
     reference_energy: float
@@ -35,73 +42,104 @@ class PackedParameters(NamedTuple):
     """(block, word): the sites of each block, as bits."""
     block_words: np.ndarray
     """(block, 2): the range of the words that have such bits."""
-    block_starts: np.ndarray
-    """The index in `table` of each tile's blocks, and of the end."""
     tile_sites: int
     row_stride: int
-    step: np.float32 = np.float32(1)
-    """The unit of `table`, if that is int16."""
 
 
 def pack_parameters(
-    model: PottsModel, temperature: float, reference: np.ndarray, previous: PackedParameters | None = None
+    model: PottsModel,
+    temperature: float,
+    reference: np.ndarray,
+    allows_rounding: bool = False,
+    previous: PackedParameters | None = None,
 ) -> PackedParameters:
-    """The table of `previous` is overwritten if it has the same links."""
-    state_count = model.states
+    """With `allows_rounding`, the table is int16, which halves the memory traffic, unless that is too coarse or slower.
+
+    The table of `previous` is overwritten if it has the same links and type. The result does not depend on it.
+    """
     tiling = packing.find_tiling(model, ROW_SIZE)
     tile_sites, site_width, is_coupled, is_linked = tiling
     fields, reference_energy = packing.pack_fields(model, temperature, reference, tiling, ROW_SIZE)
-    first_row = (np.cumsum(is_linked).reshape(is_linked.shape) - 1) * (state_count - 1)
-    row_stride = tile_sites * site_width
-    table_size = (int(is_linked.sum()) * (state_count - 1) + 1) * row_stride + ROW_SIZE
-    if previous is not None and np.array_equal(previous.first_row, first_row):
-        table = previous.table
-    else:
-        table = allocate_aligned((table_size,), np.float32)
-    state_of_code = packing.get_state_of_code(reference, state_count)
-    parameters = model.couplings, state_of_code, packing.get_min_coupling(temperature), float(temperature)
+    code_count, row_stride, neighbour_counts = model.states - 1, tile_sites * site_width, is_coupled.sum(axis=1)
+    first_row = (np.cumsum(is_linked).reshape(is_linked.shape) - 1) * code_count
+    size = (int(is_linked.sum()) * code_count + 1) * row_stride + ROW_SIZE
+    edges = _divide_into_blocks(is_linked, code_count * row_stride)
+    fill_table = partial(_fill_table, model, temperature, reference, tiling, first_row, edges)
 
-    neighbour_counts, narrow_columns = is_coupled.sum(axis=1), np.full(is_linked.shape, -1, np.int8)
+    def allocate_table(dtype: type) -> np.ndarray:
+        if previous and previous.table.dtype == dtype and np.array_equal(previous.first_row, first_row):
+            return previous.table
+        return allocate_aligned((size,), dtype)
 
-    def fill_tile(tile: int) -> float:
-        sites = np.flatnonzero(is_linked[tile])
-        start = (first_row[tile, sites[0]] + 1) * row_stride
-        rows = table[start : start + len(sites) * (state_count - 1) * row_stride]
-        _fill_rows(*parameters, tile * tile_sites, sites, rows.reshape(len(sites), -1, tile_sites, site_width))
-        if neighbour_counts[tile] <= MAX_SPARSE_NEIGHBOURS:
-            narrow_columns[tile, sites] = _find_narrow_columns(rows.reshape(len(sites), -1, row_stride))
-        return float(max(rows.max(), -rows.min()))
+    step = None
+    if allows_rounding and 4 * size >= _MIN_ROUNDED_BYTES and neighbour_counts.mean() > MAX_SPARSE_NEIGHBOURS:
+        table = allocate_table(np.int16)
+        step = _fill_rounded_table(
+            partial(fill_table, table), float(previous.step) if previous else np.inf, model.length
+        )
+    if step is None:
+        table, step = allocate_table(np.float32), 1.0
+        fill_table(table, step)
 
-    packing.require_precision(max(map_in_threads(fill_tile, range(len(is_linked)))), temperature)
-    neighbours = _pack_bits(is_coupled), neighbour_counts, narrow_columns
-    blocks = _divide_into_blocks(is_linked, (state_count - 1) * row_stride)
-    return PackedParameters(table, fields, reference_energy, first_row, *neighbours, *blocks, tile_sites, row_stride)
-
-
-def round_table(packed: PackedParameters, state_count: int) -> PackedParameters:
-    """Return `packed` with an int16 table, which halves the memory traffic, unless that is too coarse or no faster.
-
-    The step is the smallest at which no block's sum can overflow.
-    """
-    if packed.table.nbytes < _MIN_ROUNDED_BYTES or packed.neighbour_counts.mean() <= MAX_SPARSE_NEIGHBOURS:
-        return packed
-    length, blocks = (
-        packed.first_row.shape[1],
-        [slice(*ends) for ends in pairwise(packed.row_stride + packed.block_starts)],
+    narrow_columns, rows = np.full(is_linked.shape, -1, np.int8), table[:-ROW_SIZE].reshape(-1, row_stride)
+    for tile in np.flatnonzero(neighbour_counts <= MAX_SPARSE_NEIGHBOURS):
+        row_indices = first_row[tile, is_linked[tile], None] + np.arange(1, model.states)
+        narrow_columns[tile, is_linked[tile]] = _find_narrow_columns(rows[row_indices])
+    sites = np.arange(model.length)
+    return PackedParameters(
+        table=table,
+        step=np.float32(step),
+        fields=fields,
+        reference_energy=reference_energy,
+        first_row=first_row,
+        neighbours=_pack_bits(is_coupled),
+        neighbour_counts=neighbour_counts,
+        narrow_columns=narrow_columns,
+        block_masks=_pack_bits((edges[:-1, None] <= sites) & (sites < edges[1:, None])),
+        block_words=np.column_stack([edges[:-1] // 64, -(-edges[1:] // 64)]),
+        tile_sites=tile_sites,
+        row_stride=row_stride,
     )
 
-    def find_largest_sum(block: slice) -> float:
-        rows = packed.table[block].reshape(-1, state_count - 1, packed.row_stride)
-        highest, lowest = rows.max(axis=1, initial=0), rows.min(axis=1, initial=0)
-        return float(max(highest.sum(axis=0).max(), -lowest.sum(axis=0).min(), (highest - lowest).max(initial=0)))
 
-    # Each term may be rounded up by half a step.
-    step = np.float32(max(map_in_threads(find_largest_sum, blocks)) / (np.iinfo(np.int16).max - length))
-    if not 0 < step * length <= _MAX_STEP_TIMES_LENGTH:
-        return packed
-    table = allocate_aligned(packed.table.shape, np.int16)
-    map_in_threads(lambda block: np.rint(packed.table[block] / step, out=table[block], casting="unsafe"), blocks)
-    return packed._replace(table=table, step=step)
+def _fill_rounded_table(fill_table: Callable[[float], float], guessed_step: float, length: int) -> float | None:
+    """Use the smallest step at which no block's sum can overflow, and return it, or None if it is too coarse."""
+    min_step = fill_table(guessed_step) / (np.iinfo(np.int16).max - length)  # each term may be rounded up
+    if min_step * length > _MAX_STEP_TIMES_LENGTH:
+        return None
+    step = float(np.float32(2 ** (math.ceil(_STEPS_PER_OCTAVE * math.log2(min_step + 1e-30)) / _STEPS_PER_OCTAVE)))
+    if step != guessed_step:
+        fill_table(step)
+    return step
+
+
+def _fill_table(
+    model: PottsModel,
+    temperature: float,
+    reference: np.ndarray,
+    tiling: packing.Tiling,
+    first_row: np.ndarray,
+    block_edges: np.ndarray,
+    table: np.ndarray,
+    step: float,
+) -> float:
+    """Write the terms in units of `step`. Return the largest magnitude of a block's sum, or of a change of one term."""
+    rows = table[:-ROW_SIZE].reshape(-1, tiling.tile_sites * tiling.site_width)
+    source = model.couplings.reshape(*model.fields.shape, -1), packing.get_state_of_code(reference, model.states)
+    scales = packing.get_min_coupling(temperature), 1 / float(temperature), 1 / float(step), table.dtype == np.int16
+    layout = tiling.is_linked, first_row, tiling.site_width
+
+    def fill_sites(sites: range) -> tuple[np.ndarray, float, float]:
+        extremes = np.zeros((len(sites), len(first_row), 2, rows.shape[1]), np.float32)
+        scratch = np.empty(model.fields.size), np.zeros(rows.shape[1], np.float32)
+        _fill_rows(*source, *scales, *layout, sites.start, rows, extremes, *scratch)
+        return extremes.sum(axis=0), extremes.max(), extremes.sum(axis=2).max()
+
+    starts = np.union1d(block_edges[:-1], np.arange(0, model.length, _SITES_PER_TASK))
+    site_ranges = [range(*ends) for ends in pairwise([*starts, model.length])]
+    sums, max_terms, max_changes = zip(*map_in_threads(fill_sites, site_ranges), strict=True)
+    packing.require_precision(max(max_terms), temperature)
+    return float(max(np.add.reduceat(sums, np.searchsorted(starts, block_edges[:-1])).max(), *max_changes))
 
 
 def _find_narrow_columns(rows: np.ndarray) -> np.ndarray:
@@ -112,42 +150,61 @@ def _find_narrow_columns(rows: np.ndarray) -> np.ndarray:
     return np.where(stops <= starts + 2 * LANES, starts, -1)
 
 
-def _divide_into_blocks(is_linked: np.ndarray, link_size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the three arrays of `PackedParameters` that describe blocks. A link has `link_size` floats."""
+def _divide_into_blocks(is_linked: np.ndarray, link_size: int) -> np.ndarray:
+    """Return the first site of each block, and the length. A link has `link_size` terms."""
     length, tile_size = is_linked.shape[1], is_linked.sum(axis=1).mean() * link_size
-    block_count = math.ceil(tile_size / _BLOCK_SIZE) if tile_size > 2 * _BLOCK_SIZE else 1
-    edges = np.arange(block_count + 1) * length // block_count
-    masks = _pack_bits((edges[:-1, None] <= np.arange(length)) & (np.arange(length) < edges[1:, None]))
-    link_counts = np.add.reduceat(is_linked, edges[:-1], axis=1, dtype=int)
-    words = np.column_stack([edges[:-1] // 64, -(-edges[1:] // 64)])
-    return masks, words, np.append(0, np.cumsum(link_counts)) * link_size
+    block_count = min(math.ceil(tile_size / _BLOCK_SIZE), length) if tile_size > 2 * _BLOCK_SIZE else 1
+    return np.arange(block_count + 1) * length // block_count
 
 
 def _pack_bits(rows: np.ndarray) -> np.ndarray:
     return np.packbits(np.pad(rows, ((0, 0), (0, -rows.shape[1] % 64))), axis=1, bitorder="little").view("<i8")
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 def _fill_rows(
     couplings: np.ndarray,
     state_of_code: np.ndarray,
     min_coupling: float,
-    temperature: float,
+    inverse_temperature: float,
+    inverse_step: float,
+    is_rounded: bool,
+    is_linked: np.ndarray,
+    first_row: np.ndarray,
+    site_width: int,
     first_site: int,
-    linked_sites: np.ndarray,
     rows: np.ndarray,
+    extremes: np.ndarray,
+    differences: np.ndarray,
+    terms: np.ndarray,
 ) -> None:
-    """Write one tile's `rows`, which are (link, code of the linked site, site in the tile, its code)."""
+    """Write the `rows` of a range of sites in every tile. `differences` and `terms` are scratch space.
+
+    `couplings` is (site, state, site × state). By its symmetry, each row comes from a contiguous part of it. `extremes`
+    is (site of the range, tile, sign, column), and receives the largest magnitude of a positive and of a negative term.
+    """
     length, state_count = state_of_code.shape
-    block = np.empty((state_count, state_count))
-    for link, j in enumerate(linked_sites):
-        for offset in range(min(rows.shape[2], length - first_site)):
-            i = first_site + offset
-            for a in range(state_count):
-                for b in range(state_count):
-                    coupling = couplings[i, state_of_code[i, a], j, state_of_code[j, b]]
-                    block[b, a] = max(coupling, min_coupling) * (1 / temperature)
-            for b in range(state_count - 1):
-                for a in range(state_count - 1):
-                    term = (block[b + 1, a + 1] + block[0, 0]) - (block[b + 1, 0] + block[0, a + 1])
-                    rows[link, b, offset, a] = term
+    tile_sites = len(terms) // site_width
+    for j in range(first_site, first_site + len(extremes)):
+        for code in range(1, state_count):
+            mutant, reference = couplings[j, state_of_code[j, code]], couplings[j, state_of_code[j, 0]]
+            for index in range(len(differences)):
+                difference = np.float64(max(mutant[index], min_coupling)) - max(reference[index], min_coupling)
+                differences[index] = difference * inverse_temperature
+            for tile in range(len(is_linked)):
+                if not is_linked[tile, j]:
+                    continue
+                site_count = min(tile_sites, length - tile * tile_sites)
+                for offset in range(site_count):
+                    source, target = np.uintp((tile * tile_sites + offset) * state_count), np.uintp(offset * site_width)
+                    state = np.uintp(state_of_code[tile * tile_sites + offset, 0])
+                    origin = differences[source + state]
+                    for a in range(np.uintp(state_count - 1)):
+                        terms[target + a] = differences[source + a + np.uintp(1)] - origin
+                    if state:  # the swap that turns states into codes
+                        terms[target + state - np.uintp(1)] = differences[source] - origin
+                row, bounds = rows[first_row[tile, j] + code], extremes[j - first_site, tile]
+                for column in range(site_count * site_width):
+                    term = terms[column]
+                    bounds[0, column], bounds[1, column] = max(bounds[0, column], term), max(bounds[1, column], -term)
+                    row[column] = np.rint(term * np.float32(inverse_step)) if is_rounded else term
