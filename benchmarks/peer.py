@@ -49,8 +49,13 @@ def run_peer(peer, files, options):
 
 def compare_equal_settings(name, files, arguments):
     options = format_size_options(256, 20, 20, 50) if name == "L300" else format_size_options(1024, 50, 40, 200)
-    our_run, _ = run_command([*ENTROPY_COMMAND, "--method", "theta"], files, options)
-    peer_run, _ = run_peer(arguments.peer, files, options)
+
+    def run_ours(count):
+        return [run_command([*ENTROPY_COMMAND, "--method", "theta"], files, options)[0] for _ in range(count)]
+
+    # The speed of a shared machine drifts, so our short run is the median of five around the peer's long one.
+    before, peer_run, after = run_ours(3), run_peer(arguments.peer, files, options)[0], run_ours(2)
+    our_run = sorted(before + after, key=lambda run: run.seconds)[2]
     return (
         f"{our_run.seconds:.1f} s and {our_run.megabytes:.0f} MB; adabmDCA {peer_run.seconds:.1f} s and "
         f"{peer_run.megabytes:.0f} MB; {peer_run.seconds / our_run.seconds:.1f} times faster"
@@ -100,13 +105,11 @@ def compare_defaults(name, files, arguments):
 def compare_time_to_tolerance(name, files, arguments):
     our_seconds = np.median([run_command(ENTROPY_COMMAND, files, [f"--seed={seed}"])[0].seconds for seed in range(5)])
     startup_seconds, seconds_per_sweep = measure_peer_speed(arguments.peer, files)
-    default_seconds = estimate_default_seconds(startup_seconds, seconds_per_sweep)
     chain_count, nsteps, nsweeps = find_cheapest_peer_settings(files, read_reference(arguments.shared, name))
     tuned_seconds = startup_seconds + seconds_per_sweep * chain_count * (nsteps * nsweeps + 200)
     return (
-        f"{our_seconds:.2f} s; adabmDCA's default {default_seconds:.0f} s, ratio {default_seconds / our_seconds:.0f}; "
-        f"tuned to {chain_count} chains and {nsteps} steps of {nsweeps} sweeps {tuned_seconds:.0f} s, "
-        f"ratio {tuned_seconds / our_seconds:.0f}"
+        f"{our_seconds:.2f} s; adabmDCA tuned to {chain_count} chains and {nsteps} steps of {nsweeps} sweeps "
+        f"{tuned_seconds:.0f} s, ratio {tuned_seconds / our_seconds:.0f}"
     )
 
 
