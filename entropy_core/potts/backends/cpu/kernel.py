@@ -37,6 +37,8 @@ class SweepCall(NamedTuple):
     chain_of_lane: np.ndarray
     """(group, lane), as is `seeds`."""
     seeds: np.ndarray
+    lane_counts: np.ndarray
+    """The lanes of each group that have a chain. The draws of the others are ignored."""
     biases: np.ndarray
     """(bias, site, code)."""
     bias_of_group: np.ndarray
@@ -462,8 +464,10 @@ def _sum_rows_by_lane(
     The lanes also share the prefetching of the rows at the offsets `prefetched`.
     """
     codes, mutated, first_row = call.codes[group], call.mutated[group], packed.first_row[tile]
-    for lane in range(LANES):
-        for index in range(len(prefetched) * lane // LANES, len(prefetched) * (lane + 1) // LANES):
+    lane_count = call.lane_counts[group]
+    prefetch_count = -(-len(prefetched) // lane_count)
+    for lane in range(lane_count):
+        for index in range(prefetch_count * lane, min(prefetch_count * (lane + 1), len(prefetched))):
             _prefetch_row(packed.table, prefetched[np.uintp(index)])
         partial_index = (group * LANES + lane) * ROW_SIZE
         row = _load_row(call.partial_sums, partial_index) if block else _load_row(packed.fields, tile * ROW_SIZE)
@@ -569,7 +573,7 @@ def _sweep_tile(
             site_biases = biases[np.uintp(site)]
             new = _draw_codes(local, column, site_biases, scale, strength, call.sampler, old, first, second, weights)
         used_codes[np.uintp(site)] = used_codes[np.uintp(site)] * (group != first_group) | _collect_bits(new)
-        moved = _compare_lanes(old, new)
+        moved = _compare_lanes(old, new) & ((1 << call.lane_counts[group]) - 1)
         if moved:
             _store_vector(weights, 0, new)
             _apply_moves(packed, call, group, tile, tile_offset, moved, weights[0], local)
@@ -577,7 +581,7 @@ def _sweep_tile(
 
 @_inlined_once
 def _load_group(call: Any, group: int) -> None:
-    for lane in range(LANES):
+    for lane in range(call.lane_counts[group]):
         chain = call.chain_of_lane[group, lane]
         for site in range(len(call.reference)):
             code = _swap_code(call.initial_states[chain, site], call.reference[site])
@@ -587,7 +591,7 @@ def _load_group(call: Any, group: int) -> None:
 
 @_inlined_once
 def _store_group(call: Any, group: int) -> None:
-    for lane in range(LANES):
+    for lane in range(call.lane_counts[group]):
         chain = call.chain_of_lane[group, lane]
         for site in range(len(call.reference)):
             call.final_states[chain, site] = _swap_code(call.codes[group, site * LANES + lane], call.reference[site])
@@ -664,7 +668,7 @@ def run_stages(
             if block == block_count - 1:
                 _sweep_tile(packed, call, group, first_group, step, tile, local, weights)
             if stage == (step + 1) * sweep_stage_count - 1:
-                for lane in range(LANES):
+                for lane in range(call.lane_counts[group]):
                     chain = call.chain_of_lane[group, lane]
                     call.readings[0, step, chain] = call.totals[group, 0, lane] + packed.reference_energy
                     call.readings[1, step, chain] = call.totals[group, 1, lane]

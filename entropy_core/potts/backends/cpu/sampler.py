@@ -58,7 +58,7 @@ class CpuBackend:
         reverse: bool = False,
     ) -> SweepTrace:
         indices = np.zeros(len(states), np.intp) if bias_indices is None else np.asarray(bias_indices, np.intp)
-        chain_of_lane, bias_of_group = _assign_lanes(indices.tobytes())
+        chain_of_lane, lane_counts, bias_of_group = _assign_lanes(indices.tobytes())
         group_count, is_blocked = len(chain_of_lane), len(self._packed.block_masks) > 1
         call = SweepCall(
             # Numba would compile again for each other type, layout or read-only flag.
@@ -66,6 +66,7 @@ class CpuBackend:
             reference=np.array(self.reference, np.uint8),
             chain_of_lane=chain_of_lane,
             seeds=seeds[chain_of_lane],
+            lane_counts=lane_counts,
             biases=self._coded_biases.convert_biases(biases),
             bias_of_group=bias_of_group,
             scales=(_LOG2_E * np.asarray(scales)).astype(np.float32),
@@ -108,8 +109,8 @@ class CpuBackend:
 
 
 @lru_cache(maxsize=4)  # successive calls have the same chains, and a short call would spend a fifth of its time here
-def _assign_lanes(index_bytes: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """Return each lane's chain and each group's bias. Unused lanes repeat the last chain of their group."""
+def _assign_lanes(index_bytes: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each lane's chain, and each group's count of used lanes and its bias."""
     bias_indices = np.frombuffer(index_bytes, np.intp)
     chain_counts = np.bincount(bias_indices)
     group_counts = -(-chain_counts // LANES)
@@ -118,4 +119,4 @@ def _assign_lanes(index_bytes: bytes) -> tuple[np.ndarray, np.ndarray]:
     stops = np.cumsum(chain_counts)[bias_of_group]
     starts = stops - chain_counts[bias_of_group] + LANES * ranks
     positions = np.minimum(starts[:, None] + np.arange(LANES), stops[:, None] - 1)
-    return np.argsort(bias_indices, kind="stable")[positions], bias_of_group
+    return np.argsort(bias_indices, kind="stable")[positions], np.minimum(stops - starts, LANES), bias_of_group
