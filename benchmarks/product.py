@@ -47,7 +47,7 @@ def create_potts_case(is_large, with_target):
     length, (params, target, _) = write_protein_model(is_large)
 
     def drive_page(tab):
-        tab.set_fields(Model="Your own files", tolerance=0.1, Parameters=params.name)
+        tab.set_fields(Model="Your own files", Tolerance=0.1, Parameters=params.name)
         if with_target:
             tab.set_fields(Target=target.name)
         tab.run_to_completion()
@@ -121,7 +121,7 @@ def create_lattice_case(is_large):
     length = 30 if is_large else 23
 
     def drive_page(tab):
-        tab.set_fields(Model="A lattice polymer", Length=length, tolerance=0.1)
+        tab.set_fields(Model="A lattice polymer", Length=length, Tolerance=0.1)
         tab.run_to_completion()
 
     python = (
