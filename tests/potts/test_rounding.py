@@ -46,6 +46,19 @@ def test_an_updated_table_equals_a_new_one_whatever_its_previous_step(deviations
     assert updated.table.dtype == (np.float32 if deviations[1] == 50 else np.int16)
 
 
+@pytest.mark.parametrize("coupling", [0.01, 0.0137, -0.02])
+def test_the_rounding_errors_of_equal_couplings_cancel(coupling):
+    """Each of the 4,950 pairs adds an independent error, whose variance is at most a quarter of a squared step."""
+    model = create_dense_model(100, 5, coupling, 0)
+    couplings = model.couplings.copy()
+    couplings[0, 2, 1, 2] = couplings[1, 2, 0, 2] = 7.3  # so that the step is no simple fraction of `coupling`
+    model, states = model.with_parameters(couplings=couplings), np.ones((1, 100), np.uint8)
+    system = PottsChains(model, np.zeros(100, int), allows_rounding=True)
+    step = table.pack_parameters(model, 1.0, np.zeros(100, np.uint8), True).step
+    assert system.is_rounded
+    assert abs(system.compute_energies(states)[0] - model.energies(states)[0]) < 4 * step * np.sqrt(4950 / 4)
+
+
 def test_a_wide_range_or_a_low_temperature_keeps_float32():
     model = create_dense_model(40, 21, 0, 0.1)
     couplings = model.couplings.copy()

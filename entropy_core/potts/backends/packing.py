@@ -85,13 +85,22 @@ def pack_fields(
     return fields, reference_energy
 
 
+def create_dither(length: int) -> np.ndarray:
+    """Return the fixed offsets that are added before rounding, in steps, as a symmetric (site, site) array.
+
+    Without them, a model with many equal couplings would have equal rounding errors, which do not cancel.
+    """
+    upper = np.triu(np.random.default_rng(0).random((length, length), np.float32) - np.float32(0.5), 1)
+    return upper + upper.T
+
+
 def round_couplings(model: PottsModel, temperature: float, reference: np.ndarray, step: float) -> np.ndarray:
     """Return the couplings of the model that is sampled when the table's terms are rounded to multiples of `step`."""
-    rounded = np.empty_like(model.couplings)
+    rounded, dither = np.empty_like(model.couplings), create_dither(model.length)
     for site, rows in enumerate(model.couplings):
         terms = rows - rows[reference[site]].astype(float)
         terms = (terms - terms[:, np.arange(model.length), reference, None]) / temperature
-        rounded[site] = rows + temperature * (step * np.rint(terms / step) - terms)
+        rounded[site] = rows + temperature * (step * np.rint(terms / step + dither[site, :, None]) - terms)
     rounded.flags.writeable = False  # as a model's are, so that the kernels are not compiled again
     return rounded
 

@@ -19,7 +19,7 @@ _BLOCK_SIZE = 52_000  # floats: two blocks fit in a level 2 cache of 512 KiB
 _SITES_PER_TASK = 16
 _MIN_ROUNDED_BYTES = 2**19
 _MAX_STEP_TIMES_LENGTH = 0.15
-"""Rounding then moves an energy by a standard deviation of at most about 0.03 nats."""
+"""Rounding then moves an energy by a standard deviation of at most about 0.05 nats."""
 _STEPS_PER_OCTAVE = 4
 """The step takes few values, so that a model in training seldom changes it."""
 
@@ -127,12 +127,14 @@ def _fill_table(
     rows = table[:-ROW_SIZE].reshape(-1, tiling.tile_sites * tiling.site_width)
     source = model.couplings.reshape(*model.fields.shape, -1), packing.get_state_of_code(reference, model.states)
     scales = packing.get_min_coupling(temperature), 1 / float(temperature), 1 / float(step), table.dtype == np.int16
+    dither = np.pad(packing.create_dither(model.length), ((0, 0), (0, -model.length % tiling.tile_sites)))
     layout = tiling.is_linked, first_row, tiling.site_width
 
     def fill_sites(sites: range) -> tuple[np.ndarray, float, float]:
         extremes = np.zeros((len(sites), len(first_row), 2, rows.shape[1]), np.float32)
         scratch = np.empty(model.fields.size), np.zeros(rows.shape[1], np.float32)
-        _fill_rows(*source, *scales, *layout, sites.start, rows, extremes, *scratch)
+        offsets = dither[sites].repeat(tiling.site_width, axis=1).reshape(len(sites), len(first_row), -1)
+        _fill_rows(*source, *scales, *layout, sites.start, offsets, rows, extremes, *scratch)
         return extremes.sum(axis=0), extremes.max(), extremes.sum(axis=2).max()
 
     starts = np.union1d(block_edges[:-1], np.arange(0, model.length, _SITES_PER_TASK))
@@ -173,6 +175,7 @@ def _fill_rows(
     first_row: np.ndarray,
     site_width: int,
     first_site: int,
+    dither: np.ndarray,
     rows: np.ndarray,
     extremes: np.ndarray,
     differences: np.ndarray,
@@ -182,6 +185,7 @@ def _fill_rows(
 
     `couplings` is (site, state, site × state). By its symmetry, each row comes from a contiguous part of it. `extremes`
     is (site of the range, tile, sign, column), and receives the largest magnitude of a positive and of a negative term.
+    `dither` is (site of the range, tile, column).
     """
     length, state_count = state_of_code.shape
     tile_sites = len(terms) // site_width
@@ -204,7 +208,8 @@ def _fill_rows(
                     if state:  # the swap that turns states into codes
                         terms[target + state - np.uintp(1)] = differences[source] - origin
                 row, bounds = rows[first_row[tile, j] + code], extremes[j - first_site, tile]
+                offsets = dither[j - first_site, tile]
                 for column in range(site_count * site_width):
                     term = terms[column]
                     bounds[0, column], bounds[1, column] = max(bounds[0, column], term), max(bounds[1, column], -term)
-                    row[column] = np.rint(term * np.float32(inverse_step)) if is_rounded else term
+                    row[column] = np.rint(term * np.float32(inverse_step) + offsets[column]) if is_rounded else term
