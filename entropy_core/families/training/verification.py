@@ -37,7 +37,7 @@ _ANNEAL_CONFIG = AnnealConfig(
         max_probe_weight=100,
         log_negligible_entropy=-5,
     ),
-    shares_plan=True,
+    reuses_plan=True,
 )
 """The entropy need not be precise, and a heavy chain adds noise, which tends to lower the Pearson correlation.
 So pilot runs end once they reach every basin. The basins of a fitted model lie around the rows, so the searches and the
@@ -106,8 +106,8 @@ def _reweight_annealing(previous: Verification, model: PottsModel) -> EntropyRes
     old_energies, new_energies = (item.energies(draws.states[-1])[None] for item in (previous.model, model))
     result, weights = reweight_result(previous.annealing, old_energies, new_energies, "weights")
     if draws.subfamilies is not None:
-        shares = tuple(sorted(np.bincount(draws.subfamilies + 1, weights)[1:].tolist(), reverse=True))
-        result = replace(result, subfamily_shares=shares, notes=describe_subfamilies(shares))
+        totals = tuple(sorted(np.bincount(draws.subfamilies + 1, weights)[1:].tolist(), reverse=True))
+        result = replace(result, subfamily_shares=totals, notes=describe_subfamilies(totals))
     return replace(result, draws=Draws(draws.states, weights))
 
 

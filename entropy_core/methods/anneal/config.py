@@ -63,7 +63,7 @@ class AnnealConfig:
     """Replicates that drift, disagree, miss a basin or violate a bound are repeated, with the states found."""
     needs_tolerance: bool = True
     """If not, a run ends once it has passed its checks and has its effective sample size, whatever the error of S."""
-    shares_plan: bool = False
+    reuses_plan: bool = False
     """Whether the replicates share one exploration and its pilot runs. They then cannot show that it missed a basin."""
     min_sweep_count: int = 0
     """Of the production schedule. A repeated attempt sets it to twice the last one's."""

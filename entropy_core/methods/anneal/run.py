@@ -85,7 +85,7 @@ def _run_attempt(
     """
     with driver.budget.allocate_time(0.5):
         replicates = [(yield from run_replicate(driver, system, extra_states, config))]
-    if config.shares_plan:
+    if config.reuses_plan:
         replicates.append((yield from repeat_replicate(driver, system, replicates[0], config)))
     else:
         replicates.append((yield from run_replicate(driver, system, extra_states, config)))

@@ -103,7 +103,7 @@ def pack_parameters(
 
 
 def _fill_rounded_table(fill_table: Callable[[float], float], guessed_step: float, length: int) -> float | None:
-    """Use the smallest step at which no block's sum can overflow, and return it, or None if it is too coarse."""
+    """Use the smallest allowed step at which no sum of a block overflows. Return it, or None if it is too coarse."""
     min_step = fill_table(guessed_step) / (np.iinfo(np.int16).max - length)  # each term may be rounded up
     if min_step * length > _MAX_STEP_TIMES_LENGTH:
         return None
